@@ -1,0 +1,26 @@
+"""Benchmarks for speech models whose numbers can be believed.
+
+These are the names that suites and backends build on. Importing them does not import torch.
+"""
+
+from .contract.backend import Backend, Setup
+from .contract.device import Device
+from .contract.errors import Unavailable, Unsupported, UsageError
+from .contract.stages import stage
+from .contract.suite import Case, Suite
+from .contract.workload import Workload
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Backend",
+    "Case",
+    "Device",
+    "Setup",
+    "Suite",
+    "Unavailable",
+    "Unsupported",
+    "UsageError",
+    "Workload",
+    "stage",
+]

@@ -1,0 +1,30 @@
+"""The exceptions that have a meaning to the harness."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """Bad usage or input. The command prints the message and exits with status 2."""
+
+
+class Unsupported(NotImplementedError):
+    """The backend declines this case."""
+
+
+class Unavailable(Exception):
+    """The backend cannot run on this machine. The message gives the cause and the remedy."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    """The error for a misspelt name: the nearest valid one, then all of them."""
+    names = list(known)
+    message = f"unknown {kind} {name!r}."
+    if not names:
+        return UsageError(f"{message} There are none to choose from.")
+    by_lower_case = {each.lower(): each for each in names}
+    for nearest in difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.4):
+        message += f" Did you mean {by_lower_case[nearest]!r}?"
+    return UsageError(f"{message} Choose from: {', '.join(names)}.")

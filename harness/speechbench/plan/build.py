@@ -1,0 +1,193 @@
+"""Making the Plan. Whatever is wrong with a request is found here, before any work starts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from ..contract.errors import UsageError, unknown_name
+from ..units import parse_size
+from .arms import COMMON_OPTIONS, Candidate, apply_options, find_candidates, make_arm, with_companions
+from .cases import Settings, expand_cases, parse_settings, split_set_flags
+from .discovery import InstalledSuite, load_suite
+from .manifest import Preset, UserPreset
+from .model import Plan, PlannedCase, PublishedTable, Schedule
+from .parameters import Parameter
+from .request import Request
+from .spec import parse_spec
+from .yaml_files import read_yaml, validated
+
+DEFAULT_PRESET = "quick"
+_ROUNDS = Parameter(type="int", min=1, max=1000, default=6)
+_SECONDS = Parameter(type="float", min=0.001, max=3600, default=1.0)
+_TIMEOUT = Parameter(type="float", min=0.001, default=600.0)
+_MARGIN_PERCENT = Parameter(type="float", min=0, max=100, default=5.0)
+
+
+class Machine(Protocol):
+    """What planning needs to know of the machine. Asking about devices costs an import of torch."""
+
+    def default_threads(self) -> int: ...
+
+    def best_device(self, python: str | None) -> str: ...
+
+    def check_device(self, device: str, pythons: Sequence[str | None], must_be_present: bool) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A suite, with the presets that apply: the suite's own, then the user's."""
+
+    suite: InstalledSuite
+    title: str
+    presets: list[Preset]
+    folder: Path | None = None
+
+    def latest(self, field: str) -> Any:
+        """The value from the last preset that gives one."""
+        return next((value for preset in reversed(self.presets) if (value := getattr(preset, field))), None)
+
+
+def build_plan(request: Request, machine: Machine) -> Plan:
+    command = request.command()
+    source, request = _open(request)
+    suite, throughput = source.suite, source.suite.manifest.throughput
+    cases, swept = _cases(source, request)
+    candidates = find_candidates(suite, [parse_spec(text) for text in request.backends])
+    apply_options(candidates, request.options)
+    protocol = _protocol(source, request)
+    common = _common_options(request, candidates, machine)
+
+    left_out = source.latest("leave_out") or {}
+    too_slow = {*left_out.get("any", []), *left_out.get(common["device"].partition(":")[0], [])}
+    kept = [each for label, each in candidates.items() if each.named or each.given or label not in too_slow]
+    arms = [make_arm(candidate, common) for candidate in kept]
+    if request.in_process:
+        if len(request.backends) > 1 or arms[0].python or arms[0].env:
+            raise UsageError("--in-process runs one backend, in this interpreter and with this environment.")
+        arms = arms[:1]
+    return Plan(
+        suite=suite.name,
+        workload=suite.workload,
+        workload_version=suite.manifest.version,
+        preset=source.title,
+        cases=cases,
+        swept=swept,
+        backends=with_companions(suite, arms),
+        in_process=request.in_process,
+        throughput=throughput.metric if throughput else None,
+        throughput_unit=throughput.unit if throughput else "",
+        published=[table for table in suite.published() if _matches(table, cases)],
+        command=command,
+        **protocol,
+    )
+
+
+def _open(request: Request) -> tuple[_Source, Request]:
+    """The suite and its presets. A user's file also fills in what the flags leave open."""
+    path = Path(request.suite).expanduser()
+    if path.suffix.lower() not in (".yaml", ".yml") and "/" not in request.suite:
+        suite, name = load_suite(request.suite), request.preset or DEFAULT_PRESET
+        return _Source(suite, name, [_preset(suite, name)]), request
+    own = read_yaml(path, UserPreset)
+    options = [f"{label}.{key}={value}" for label, given in own.options.items() for key, value in given.items()]
+    if any(spec.is_file or spec.python for spec in map(parse_spec, own.backends)) or any(
+        key.startswith("env") for given in own.options.values() for key in given
+    ):
+        raise UsageError(f"{path}: backend files, interpreters and env run code, so give them on the command line.")
+    suite, base = load_suite(own.suite), request.preset or own.preset
+    if request.backends:
+        labels = tuple(parse_spec(text).label + "." for text in request.backends)
+        options = [option for option in options if option.startswith(labels)]
+    request = replace(
+        request,
+        backends=request.backends or own.backends,
+        options=[*options, *request.options],
+        **{key: getattr(own, key) for key in COMMON_OPTIONS if getattr(request, key) is None},
+    )
+    presets = [_preset(suite, base), own] if base else [own]
+    return _Source(suite, path.stem, list(presets), path.absolute().parent), request
+
+
+def _preset(suite: InstalledSuite, name: str) -> Preset:
+    if name not in suite.manifest.presets:
+        raise unknown_name("preset", name, suite.manifest.presets)
+    return suite.manifest.presets[name]
+
+
+def _cases(source: _Source, request: Request) -> tuple[list[PlannedCase], list[str]]:
+    parameters = source.suite.manifest.parameters
+    below: list[Settings] = []
+    named: dict[str, Settings] = {}
+    for preset in source.presets:
+        settings = parse_settings(parameters, preset.set, source.folder)
+        below.append(settings)
+        if preset.cases:
+            named = {name: parse_settings(parameters, own, source.folder) for name, own in preset.cases.items()}
+        else:  # A later preset's settings also win over an earlier one's cases.
+            named = {name: {**own, **settings} for name, own in named.items()}
+    flags = parse_settings(parameters, split_set_flags(request.settings))
+    return expand_cases(source.suite, source.title, below, named, flags)
+
+
+def _protocol(source: _Source, request: Request) -> dict[str, Any]:
+    def setting(flag: str, parameter: Parameter, *given: Any) -> Any:
+        return next((parameter.parse(flag, value) for value in given if value is not None), parameter.default)
+
+    rounds = setting("--rounds", _ROUNDS, request.rounds, source.latest("rounds"))
+    return {
+        "rounds": 1 if request.in_process else rounds,
+        "seconds": setting("--seconds", _SECONDS, request.seconds, source.latest("seconds")),
+        "timeout_s": setting("--timeout", _TIMEOUT, request.timeout),
+        "margin": setting("--margin", _MARGIN_PERCENT, _percent(request.margin)) / 100,
+        "memory_limit_bytes": _memory_limit(request.memory_limit),
+        "schedule": _schedule(request, source.latest("schedule") or Schedule()),
+    }
+
+
+def _percent(text: str | None) -> str | None:
+    if text is not None and not text.endswith("%"):
+        raise UsageError(f"--margin is a percentage, such as 5%, not {text!r}.")
+    return text and text[:-1]
+
+
+def _memory_limit(text: str | None) -> int | None:
+    try:
+        limit = None if text is None else parse_size(text)
+    except ValueError as error:
+        raise UsageError(f"--memory-limit: {error}.") from None
+    if limit is not None and limit < 2**20:
+        raise UsageError(f"--memory-limit {text} is out of range: it must be at least 1MiB. Is the unit missing?")
+    return limit
+
+
+def _schedule(request: Request, default: Schedule) -> Schedule | None:
+    if request.schedule is None:
+        return default if request.profile else None
+    pairs = [part.partition("=") for part in request.schedule.split(",")]
+    if not all(equals for _, equals, _ in pairs):
+        raise UsageError(f"--schedule is written as wait=10,warmup=10,active=20,repeat=2, not {request.schedule!r}.")
+    return validated(Schedule, default.model_dump() | {key.strip(): value for key, _, value in pairs}, "--schedule")
+
+
+def _common_options(request: Request, candidates: Mapping[str, Candidate], machine: Machine) -> dict[str, Any]:
+    common = {
+        key: option.parse(f"--{key}", getattr(request, key))
+        for key, option in COMMON_OPTIONS.items()
+        if getattr(request, key) is not None
+    }
+    for candidate in candidates.values():
+        if "device" in candidate.given:
+            machine.check_device(candidate.given["device"], [candidate.python], must_be_present=False)
+    pythons = list(dict.fromkeys(candidate.python for candidate in candidates.values()))
+    if "device" in common:
+        machine.check_device(common["device"], pythons, must_be_present=True)
+    else:
+        common["device"] = machine.best_device(pythons[0])
+    return {"dtype": "fp32", "threads": machine.default_threads(), **common}
+
+
+def _matches(table: PublishedTable, cases: Sequence[PlannedCase]) -> bool:
+    return any(all(case.params.get(key) == value for key, value in table.matches.items()) for case in cases)

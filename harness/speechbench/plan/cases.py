@@ -1,0 +1,83 @@
+"""From a preset and `--set` to the list of cases."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..contract.errors import UsageError, unknown_name
+from .discovery import InstalledSuite
+from .model import PlannedCase
+from .parameters import Parameter
+
+MAX_CASES = 10_000
+
+#: Each parameter's values. More than one is a sweep.
+Settings = dict[str, list[Any]]
+
+
+def split_set_flags(flags: Sequence[str]) -> dict[str, Any]:
+    """`KEY=V[,V…]` flags as a mapping of lists of text."""
+    values: dict[str, Any] = {}
+    for flag in flags:
+        key, equals, text = (part.strip() for part in flag.partition("="))
+        if not equals or not key:
+            raise UsageError(f"--set takes KEY=VALUE or KEY=V1,V2, not {flag!r}.")
+        if key in values:
+            raise UsageError(f"--set gives {key} twice. For a sweep, write {key}=V1,V2.")
+        is_file_with_comma = "," in text and len(text) < 250 and Path(text).is_file()
+        values[key] = [text] if is_file_with_comma else text.split(",")
+    return values
+
+
+def parse_settings(
+    parameters: Mapping[str, Parameter], values: Mapping[str, Any], relative_to: Path | None = None
+) -> Settings:
+    settings: Settings = {}
+    for key, given in values.items():
+        if key not in parameters:
+            raise unknown_name("parameter", key, parameters)
+        items = given if isinstance(given, list) and given else [given]
+        settings[key] = [parameters[key].parse(key, item, relative_to) for item in items]
+        if len(set(settings[key])) < len(items):
+            raise UsageError(f"{key} lists a value twice.")
+        for other in parameters[key].excludes:
+            if other in values:
+                raise UsageError(f"{key} and {other} exclude each other; set one of them.")
+    return settings
+
+
+def expand_cases(
+    suite: InstalledSuite, title: str, below: Sequence[Settings], named: Mapping[str, Settings], above: Settings
+) -> tuple[list[PlannedCase], list[str]]:
+    """The cases, and the parameters that are swept. Later settings win: `below`, each of `named`, then `above`."""
+    parameters = suite.manifest.parameters
+    grids = {name: _merge(parameters, [*below, own, above]) for name, own in (named or {"": {}}).items()}
+    count = sum(math.prod(map(len, grid.values())) for grid in grids.values())
+    if count > MAX_CASES:
+        raise UsageError(f"this sweep has {count:,} cases, and the limit is {MAX_CASES:,}.")
+    cases: dict[str, PlannedCase] = {}
+    swept: dict[str, None] = {}
+    for name, grid in grids.items():
+        axes = [key for key, values in grid.items() if len(values) > 1]
+        swept.update(dict.fromkeys(axes))
+        for values in itertools.product(*grid.values()):
+            params = dict(zip(grid, values))
+            parts = ([name] if name else []) + [f"{key}={params[key]}" for key in axes]
+            # Flags can make two named cases the same work, which is then done once.
+            if repr(params) not in cases:
+                data = suite.hooks.resolve(params)
+                cases[repr(params)] = PlannedCase(name=" ".join(parts) or title, params=params, data=data)
+    return list(cases.values()), list(swept)
+
+
+def _merge(parameters: Mapping[str, Parameter], layers: Sequence[Settings]) -> Settings:
+    grid: Settings = {key: [parameter.default] for key, parameter in parameters.items()}
+    for layer in layers:
+        for key, values in layer.items():
+            grid[key] = values
+            grid.update({other: [None] for other in parameters[key].excludes})
+    return grid

@@ -1,0 +1,111 @@
+"""Finding suites and backends. The built-in ones come through the same entry points as anyone else's."""
+
+from __future__ import annotations
+
+import ast
+import importlib.util
+import sys
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from importlib.resources import files
+from pathlib import Path
+
+from ..contract.errors import UsageError, unknown_name
+from ..contract.suite import Suite
+from .manifest import BackendEntry, Manifest, PublishedTables
+from .model import PublishedTable
+from .parameters import Parameter
+from .yaml_files import read_yaml
+
+SUITES_GROUP = "speechbench.suites"
+BACKENDS_GROUP = "speechbench.backends.{suite}"
+
+
+@dataclass(frozen=True)
+class InstalledSuite:
+    name: str
+    hooks: Suite
+    manifest: Manifest
+    #: The suite's own and those of other packages, with absolute module names.
+    backends: dict[str, BackendEntry]
+
+    @property
+    def workload(self) -> str:
+        return _absolute(self.manifest.workload, self.hooks.package)
+
+    def published(self) -> list[PublishedTable]:
+        if self.manifest.published is None:
+            return []
+        package, _, name = self.manifest.published.partition(":")
+        return read_yaml(Path(str(files(package) / name)), PublishedTables).tables
+
+
+def suite_names() -> list[str]:
+    return sorted({point.name for point in entry_points(group=SUITES_GROUP)})
+
+
+def load_suite(name: str) -> InstalledSuite:
+    points = entry_points(group=SUITES_GROUP)
+    if name not in points.names:
+        raise unknown_name("suite", name, suite_names())
+    try:
+        hooks = points[name].load()
+        package = hooks.package
+    except Exception as error:
+        raise UsageError(f"the suite {name} does not load: {type(error).__name__}: {error}") from None
+    manifest = read_yaml(Path(str(files(package) / "suite.yaml")), Manifest)
+    backends = {
+        backend: entry.model_copy(update={"module": _absolute(entry.module, package)})
+        for backend, entry in manifest.backends.items()
+    }
+    for point in entry_points(group=BACKENDS_GROUP.format(suite=name)):
+        summary = f"From the package {point.dist.name}" if point.dist else ""
+        options = declared_options(_source_file(point.module))
+        backends.setdefault(point.name, BackendEntry(module=point.module, summary=summary, options=options))
+    return InstalledSuite(name, hooks, manifest, backends)
+
+
+def declared_options(file: Path | None) -> dict[str, Parameter]:
+    """The literal `OPTIONS = {...}` of a backend's source, read without running it."""
+    try:
+        statements = ast.parse(file.read_bytes()).body if file else []
+    except (OSError, SyntaxError, ValueError):
+        return {}  # The worker's import reports it.
+    for statement in statements:
+        if isinstance(statement, (ast.Assign, ast.AnnAssign)) and statement.value is not None:
+            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+            if isinstance(target, ast.Name) and target.id == "OPTIONS":
+                try:
+                    return {key: Parameter.like(value) for key, value in ast.literal_eval(statement.value).items()}
+                except (ValueError, AttributeError, TypeError):
+                    return {}  # Something else of that name.
+    return {}
+
+
+def missing_modules(entry: BackendEntry) -> list[str]:
+    return [module for module in entry.needs if importlib.util.find_spec(module) is None]
+
+
+def peer_interpreter(entry: BackendEntry) -> str | None:
+    """The interpreter that `make peers` made for a backend that this one cannot import."""
+    if entry.peer is None or not missing_modules(entry):
+        return None
+    python = Path(sys.prefix) / "speechbench-peers" / entry.peer / "python"
+    return str(python) if python.exists() else None
+
+
+def _absolute(reference: str, package: str) -> str:
+    return package + reference if reference.startswith(".") else reference
+
+
+def _source_file(module: str) -> Path | None:
+    """Where a module's source is. Unlike `find_spec`, this does not import the packages above it."""
+    top, *rest = module.split(".")
+    spec = importlib.util.find_spec(top)
+    if spec is None:
+        return None
+    if not rest:
+        return Path(spec.origin) if spec.origin else None
+    stems = [Path(folder, *rest) for folder in spec.submodule_search_locations or []]
+    candidates = [file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py")]
+    return next((file for file in candidates if file.is_file()), None)

@@ -1,0 +1,76 @@
+"""The models of a suite's suite.yaml, and of a user's own preset file."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .model import PublishedTable, Schedule
+from .parameters import Parameter
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Preset(_Strict):
+    summary: str = ""
+    #: A list of values is a sweep.
+    set: dict[str, Any] = {}
+    #: Named cases, each with parameters on top of `set`.
+    cases: dict[str, dict[str, Any]] = {}
+    rounds: int | None = Field(None, ge=1)
+    seconds: float | None = Field(None, gt=0)
+    schedule: Schedule | None = None
+    #: Backends that are too slow to be among the defaults, by type of device or "any".
+    leave_out: dict[str, list[str]] = {}
+
+
+class UserPreset(Preset):
+    suite: str
+    #: One of the suite's presets to start from. Without it, the parameters' defaults are the start.
+    preset: str | None = None
+    backends: list[str] = []
+    options: dict[str, dict[str, Any]] = {}
+    device: str | None = None
+    dtype: str | None = None
+    threads: int | None = None
+
+
+class BackendEntry(_Strict):
+    #: Relative to the suite's package if it starts with a dot.
+    module: str
+    summary: str = ""
+    #: Top-level modules without which it is unavailable.
+    needs: list[str] = []
+    #: How to get them.
+    install: str | None = None
+    #: The interpreter from `make peers` to use where this one lacks them.
+    peer: str | None = None
+    #: The types of device that it runs on. Empty for all.
+    devices: list[str] = []
+    options: dict[str, Parameter] = {}
+
+
+class Throughput(_Strict):
+    metric: str
+    unit: str
+
+
+class Manifest(_Strict):
+    summary: str
+    #: Raised whenever the workload's inputs or arithmetic change, since results then stop being comparable.
+    version: int
+    #: MODULE:CLASS, relative to the suite's package if it starts with a dot.
+    workload: str
+    throughput: Throughput | None = None
+    parameters: dict[str, Parameter] = {}
+    presets: dict[str, Preset]
+    backends: dict[str, BackendEntry]
+    #: PACKAGE:FILE, a YAML file of `PublishedTables`.
+    published: str | None = None
+
+
+class PublishedTables(_Strict):
+    tables: list[PublishedTable]

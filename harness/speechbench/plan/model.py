@@ -1,0 +1,112 @@
+"""The Plan: all that is needed to run a benchmark, and to run it again. It is stored in results.json."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..contract.suite import Case
+
+
+class Stored(BaseModel):
+    """A part of results.json."""
+
+    model_config = ConfigDict(allow_inf_nan=False, populate_by_name=True)
+
+
+class PlannedCase(Stored):
+    name: str
+    params: dict[str, Any]
+    data: dict[str, Any] = {}
+
+    def to_case(self) -> Case:
+        return Case(self.name, self.params, self.data)
+
+
+class Refusal(Stored):
+    """Why a backend cannot run, where that is known without starting it."""
+
+    status: Literal["unavailable", "unsupported"]
+    reason: str
+
+
+class Arm(Stored):
+    """A backend, with the way it is to be run."""
+
+    label: str
+    name: str
+    #: A module to import, or the path of a .py file.
+    source: str
+    source_sha256: str | None = None
+    #: None for the interpreter that speechbench itself runs in.
+    python: str | None = None
+    device: str = "cpu"
+    dtype: str = "fp32"
+    threads: int = 1
+    env: dict[str, str] = {}
+    options: dict[str, Any] = {}
+    #: Asked for by name, so that being unavailable fails the run.
+    named: bool = False
+    remedy: str | None = None
+    refusal: Refusal | None = None
+    #: For a backend in another interpreter: the label of `torch` in that interpreter.
+    companion: str | None = None
+
+
+class Schedule(Stored):
+    """A torch.profiler schedule."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    wait: int = Field(1, ge=0)
+    warmup: int = Field(1, ge=0)
+    active: int = Field(3, ge=1)
+    repeat: int = Field(1, ge=1)
+
+
+class PublishedRow(Stored):
+    name: str
+    step_s: float
+    peak_memory_bytes: int | None = None
+
+
+class PublishedTable(Stored):
+    """Figures from other hardware. They are context, and never decide anything."""
+
+    title: str
+    source: str
+    date: str
+    hardware: str
+    note: str = ""
+    #: The table is shown when a case has these parameters.
+    matches: dict[str, Any] = {}
+    rows: list[PublishedRow]
+
+
+class Plan(Stored):
+    suite: str
+    workload: str
+    workload_version: int
+    preset: str
+    cases: list[PlannedCase]
+    #: The first is the baseline.
+    backends: list[Arm]
+    #: The parameters that were given several values.
+    swept: list[str] = []
+    rounds: int
+    #: How long each backend is timed for in one round of one case, if its step is short enough.
+    seconds: float
+    margin: float
+    timeout_s: float
+    #: None for what the machine has free.
+    memory_limit_bytes: int | None = None
+    #: None unless the run profiles.
+    schedule: Schedule | None = None
+    in_process: bool = False
+    #: The metric that tables show as throughput, and its unit.
+    throughput: str | None = None
+    throughput_unit: str = ""
+    published: list[PublishedTable] = []
+    #: The arguments of `speechbench` that make this plan.
+    command: list[str] = []

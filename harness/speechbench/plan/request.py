@@ -1,0 +1,42 @@
+"""What the user asked for, as given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+_REPEATED_FLAGS = {"backends": "--backend", "options": "--option", "settings": "--set"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The flags of `speechbench run` that shape the plan. None leaves the choice to the preset."""
+
+    suite: str
+    preset: str | None = None
+    backends: Sequence[str] = ()
+    options: Sequence[str] = ()
+    settings: Sequence[str] = ()
+    device: str | None = None
+    dtype: str | None = None
+    threads: int | None = None
+    rounds: int | None = None
+    seconds: float | None = None
+    margin: str | None = None
+    timeout: float | None = None
+    memory_limit: str | None = None
+    profile: bool = False
+    schedule: str | None = None
+    in_process: bool = False
+
+    def command(self) -> list[str]:
+        words = ["run", self.suite]
+        for field in fields(self)[1:]:
+            value, flag = getattr(self, field.name), "--" + field.name.replace("_", "-")
+            if field.name in _REPEATED_FLAGS:
+                words += [word for item in value for word in (_REPEATED_FLAGS[field.name], item)]
+            elif value is True:
+                words.append(flag)
+            elif value is not None and value is not False:
+                words += [flag, str(value)]
+        return words

@@ -1,0 +1,1 @@
+"""results.json: its model, the environment that it records, and loading and saving."""

@@ -1,0 +1,176 @@
+"""The model of results.json. Times are in seconds, sizes in bytes, and ratios are fractions."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat
+
+from ..plan.model import Plan, Stored
+
+SCHEMA_VERSION = 1
+
+Status = Literal["ok", "wrong", "invalid", "unsupported", "unavailable", "oom", "crashed", "timeout"]
+Verdict = Literal["faster", "slower", "equivalent", "inconclusive"]
+
+
+class Check(Stored):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Comparison(Stored):
+    """The other row's time over this row's, with its 95% interval."""
+
+    speedup: float
+    low: float
+    high: float
+    verdict: Verdict
+
+
+class Operator(Stored):
+    """One line of a profile. Times are self times, per recorded step."""
+
+    name: str
+    calls: float
+    cpu_s: float
+    device_s: float | None = None
+
+
+class Profile(Stored):
+    planned_steps: list[int] = []
+    recorded_steps: list[int] = []
+    sorted_by: Literal["cpu", "device"] = "cpu"
+    operators: list[Operator] = []
+    #: A step's time under the profiler over its time without, less one.
+    overhead: float | None = None
+    #: Chrome traces, one a cycle, relative to the run's folder.
+    traces: list[str] = []
+    #: Why there is no profile.
+    error: str | None = None
+
+
+class Footprint(Stored):
+    """What a worker holds between steps and at its peak. It decides whether a round's workers fit together."""
+
+    resting_bytes: int
+    peak_bytes: int
+    device_resting_bytes: int = 0
+    device_peak_bytes: int = 0
+    device_free_bytes: int | None = None
+
+
+class Row(Stored):
+    suite: str
+    case: str
+    params: dict[str, Any]
+    backend: str
+    status: Status
+    reason: str | None = None
+    #: False while a part of this row's plan is still to be run.
+    finished: bool = True
+
+    median_s: PositiveFloat | None = None
+    #: The 95% interval of the step's time, from the processes' medians.
+    median_low_s: float | None = None
+    median_high_s: float | None = None
+    rounds: list[list[PositiveFloat]] = []
+    #: The median time between device events, one a process.
+    device_s: list[float] = []
+    load_s: float | None = None
+    first_call_s: float | None = None
+
+    peak_memory_bytes: int | None = None
+    reserved_memory_bytes: int | None = None
+    footprint: Footprint | None = None
+
+    stages: dict[str, float] = {}
+    #: The whole step during the stage pass, with its extra waits.
+    staged_step_s: float | None = None
+    metrics: dict[str, float] = {}
+    checks: list[Check] = []
+    #: The relative error of the output that came nearest to its tolerance, and that tolerance.
+    error: float | None = None
+    tolerance: float | None = None
+
+    vs_baseline: Comparison | None = None
+    #: Against `torch` in this backend's own interpreter, where that is not the baseline's.
+    vs_companion: Comparison | None = None
+    #: The plain ratio to the baseline where one round allows no interval.
+    rough_speedup: float | None = None
+    #: Why an `ok` row other than the baseline has no `vs_baseline`.
+    no_ratio: str | None = None
+    #: What is declared to differ from the baseline, such as the device or torch's version.
+    differences: list[str] = []
+
+    device: str | None = None
+    #: The run's dtype, or the coarser one that the backend declares.
+    precision: str | None = None
+    #: What differs, where the backend computes another objective than the suite's.
+    approximation: str | None = None
+    #: As the worker saw them after its steps.
+    threads: int | None = None
+    numeric_flags: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+    inputs_hash: str | None = None
+    counters: dict[str, float] = {}
+    notes: list[str] = []
+    #: Rounds in which the workers did not fit in memory together, and ran one after the other.
+    back_to_back_rounds: int = 0
+    #: Rounds whose times were still falling when the warm-up ended.
+    unsettled_rounds: int = 0
+    profile: Profile | None = None
+    #: The workers' output, relative to the run's folder.
+    log: str | None = None
+
+
+class Interpreter(Stored):
+    python: str
+    torch: str
+    numpy: str
+    #: The accelerator toolkit that torch was built for, such as "CUDA 13.0".
+    toolkit: str | None = None
+    #: The devices that are present, best first, each with its hardware's name.
+    devices: dict[str, str] = {}
+    #: Every type of device that this torch knows of.
+    device_types: list[str] = []
+
+
+class Conditions(Stored):
+    """What else the machine did while backends were timed. Sums over the run, in seconds and bytes."""
+
+    timed_s: float = 0.0
+    other_cpu_s: float = 0.0
+    steal_s: float = 0.0
+    throttled_s: float = 0.0
+    swapped_bytes: int = 0
+
+
+class Environment(Stored):
+    speechbench: str = ""
+    date: str = ""
+    system: str = ""
+    cpu: str = ""
+    physical_cores: int | None = None
+    #: Logical CPUs that this process may run on.
+    usable_cpus: int | None = None
+    #: The control group's limit, in CPUs.
+    cpu_quota: float | None = None
+    cpu_governor: str | None = None
+    on_battery: bool | None = None
+    memory_bytes: int | None = None
+    #: Variables that change speed or numerics.
+    variables: dict[str, str] = {}
+    #: "default" is the interpreter that speechbench ran in; the others go by their paths.
+    interpreters: dict[str, Interpreter] = {}
+    conditions: Conditions = Field(default_factory=Conditions)
+
+
+class Results(Stored):
+    schema_version: int = Field(SCHEMA_VERSION, alias="schema")
+    environment: Environment
+    plan: Plan
+    #: Whatever spoilt the run, each with what to do about it.
+    warnings: list[str] = []
+    results: list[Row]

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Installs the RNN-T libraries that plain pip cannot, beside the interpreter given as the only argument.
+# One that fails does not stop the others.
+set -uo pipefail
+
+python=$1
+cmake_files=$(cd "$(dirname "$0")" && pwd)/cpu-build
+prefix=$("$python" -c 'import sys; print(sys.prefix)')
+cache=${SPEECHBENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/speechbench}
+
+imports() { "$1" -c "import torch, $2" 2>/dev/null; }
+
+# Both libraries link against torch's C++ ABI, so a wheel is kept for each torch and Python.
+build_against_torch() (
+  set -e
+  name=$1 version=$2
+  imports "$python" "$name" && exit 0
+  command -v cmake >/dev/null || { echo "$name needs cmake and a C++20 compiler" >&2; exit 1; }
+  flags="-DCMAKE_BUILD_TYPE=Release -DFETCHCONTENT_FULLY_DISCONNECTED=ON -DFT_BUILD_TESTS=OFF"
+  flags+=" -DFETCHCONTENT_SOURCE_DIR_PYBIND11=$cmake_files -DCMAKE_PROJECT_INCLUDE=$cmake_files/std.cmake"
+  flags+=" -DCMAKE_CXX_FLAGS=-I$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+  flags+=" -DTorch_DIR=$cmake_files -DFT_WITH_CUDA=OFF -DOT_WITH_CUDA=OFF"
+  wheels=$cache/wheels/$("$python" -c 'import sys, torch; print(sys.implementation.cache_tag, torch.__version__, sep="-")')
+  if ! compgen -G "$wheels/$name-$version-*.whl" >/dev/null; then
+    echo "Building $name $version for the CPU (a few minutes)"
+    "$python" -m pip install --quiet setuptools wheel
+    MAKEFLAGS=-j$(getconf _NPROCESSORS_ONLN) FT_CMAKE_ARGS=$flags OT_CMAKE_ARGS=$flags \
+      "$python" -m pip wheel --quiet --no-cache-dir --no-build-isolation --no-deps --wheel-dir "$wheels" "$name==$version"
+  fi
+  "$python" -m pip install --quiet --no-deps --force-reinstall "$wheels/$name-$version"-*.whl
+  "$python" -c "import torch, $name"
+)
+
+# PyPI's newest k2 for Linux needs Python 3.9 and torch 1.13.1, so it gets an interpreter of its own.
+install_k2() (
+  set -e
+  home=$prefix/speechbench-peers/k2
+  if imports "$python" k2 || imports "$home/python" k2; then exit 0; fi
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    { echo "k2 needs micromamba, mamba or conda, to get Python 3.9" >&2; exit 1; }
+  echo "Installing k2 with its own Python and torch (3.5 GB)"
+  rm -rf "$home"
+  "$conda" create --yes --quiet --prefix "$home/env" --override-channels --channel conda-forge python=3.9 pip
+  "$home/env/bin/python" -m pip install --quiet --no-deps k2==1.23.4 torch==1.13.1 torchaudio==0.13.1 'numpy<2' \
+    typing_extensions graphviz nvidia-cublas-cu11==11.10.3.66 nvidia-cudnn-cu11==8.5.0.96 \
+    nvidia-cuda-runtime-cu11==11.7.99 nvidia-nvtx-cu11==11.7.91
+  cat >"$home/python" <<'LAUNCHER'
+#!/bin/sh
+# This k2 wheel does not know where its shared libraries are.
+env=$(dirname "$0")/env
+nvidia=$env/lib/python3.9/site-packages/nvidia
+export LD_LIBRARY_PATH="$env/lib:$nvidia/nvtx/lib:$nvidia/cuda_runtime/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+exec "$env/bin/python" "$@"
+LAUNCHER
+  chmod +x "$home/python"
+  "$home/python" -c "import torch, k2"
+)
+
+failed=""
+for step in "install_k2" "build_against_torch fast_rnnt 1.3" "build_against_torch optimized_transducer 1.4"; do
+  # Not `$step || …`, which would switch `set -e` off inside the step.
+  $step
+  [ $? -eq 0 ] || failed+=" [$step]"
+done
+[ -z "$failed" ] || { echo "These steps failed:$failed" >&2; exit 1; }
+echo "k2, fast_rnnt and optimized_transducer are installed."
