@@ -1,0 +1,1 @@
+"""Statistics, ratios and warnings: pure functions of results."""

@@ -10,13 +10,10 @@ import numpy as np
 import numpy.typing as npt
 
 from .backend import Arrays
+from .errors import Mismatch
 
 # An item this much smaller than the batch's largest is judged on that scale: a true zero has no relative error.
 _NEGLIGIBLE_ITEM = 1e-6
-
-
-class Mismatch(Exception):
-    """The answer lacks an output, or has one of the wrong shape."""
 
 
 def relative_errors(answer: Arrays, expected: Arrays, per_item: Container[str] = ()) -> dict[str, float]:

@@ -18,6 +18,10 @@ class Unavailable(Exception):
     """The backend cannot run on this machine. The message gives the cause and the remedy."""
 
 
+class Mismatch(Exception):
+    """The answer lacks an output, or has one of the wrong shape."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a misspelt name: the nearest valid one, then all of them."""
     names = list(known)

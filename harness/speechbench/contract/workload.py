@@ -61,7 +61,9 @@ class Workload(ABC):
         """The work in one step, such as frames. Each is also reported as a rate, `NAME_per_second`."""
         return {}
 
-    def metrics(self, answer: Arrays, expected: Arrays, errors: Mapping[str, float]) -> Mapping[str, float]:
+    def metrics(
+        self, backend: Backend, answer: Arrays, expected: Arrays, errors: Mapping[str, float]
+    ) -> Mapping[str, float]:
         """Figures for the row, from the first batch."""
         return {}
 

@@ -41,7 +41,9 @@ def find_candidates(suite: InstalledSuite, specs: Sequence[Spec]) -> dict[str, C
     candidates: dict[str, Candidate] = {}
     for spec in specs or [Spec(name, name) for name in suite.backends]:
         if spec.label in candidates:
-            raise UsageError(f"two backends have the label {spec.label!r}. Name them apart: --backend LABEL={spec.name}")
+            raise UsageError(
+                f"two backends have the label {spec.label!r}. Name them apart: --backend LABEL={spec.name}"
+            )
         entry = _entry(suite, spec)
         python = find_interpreter(spec.python) if spec.python else peer_interpreter(entry)
         candidates[spec.label] = Candidate(spec, entry, python, named=bool(specs), given={}, env={})

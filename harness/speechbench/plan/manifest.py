@@ -20,8 +20,8 @@ class Preset(_Strict):
     set: dict[str, Any] = {}
     #: Named cases, each with parameters on top of `set`.
     cases: dict[str, dict[str, Any]] = {}
-    rounds: int | None = Field(None, ge=1)
-    seconds: float | None = Field(None, gt=0)
+    rounds: int | None = Field(default=None, ge=1)
+    seconds: float | None = Field(default=None, gt=0)
     schedule: Schedule | None = None
     #: Backends that are too slow to be among the defaults, by type of device or "any".
     leave_out: dict[str, list[str]] = {}

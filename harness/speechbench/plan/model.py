@@ -59,16 +59,16 @@ class Schedule(Stored):
 
     model_config = ConfigDict(extra="forbid")
 
-    wait: int = Field(1, ge=0)
-    warmup: int = Field(1, ge=0)
-    active: int = Field(3, ge=1)
-    repeat: int = Field(1, ge=1)
+    wait: int = Field(default=1, ge=0)
+    warmup: int = Field(default=1, ge=0)
+    active: int = Field(default=3, ge=1)
+    repeat: int = Field(default=1, ge=1)
 
 
 class PublishedRow(Stored):
     name: str
     step_s: float
-    peak_memory_bytes: int | None = None
+    peak_memory_mib: float | None = None
 
 
 class PublishedTable(Stored):
@@ -89,9 +89,9 @@ class Plan(Stored):
     workload: str
     workload_version: int
     preset: str
-    cases: list[PlannedCase]
+    cases: list[PlannedCase] = Field(min_length=1)
     #: The first is the baseline.
-    backends: list[Arm]
+    backends: list[Arm] = Field(min_length=1)
     #: The parameters that were given several values.
     swept: list[str] = []
     rounds: int

@@ -1,0 +1,23 @@
+"""Reports, each made from results.json alone."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+
+from ..files import write_atomically
+from ..results.model import Results
+
+# A module is imported when its format is asked for: the HTML's takes a second.
+FORMATS = {"table": "terminal", "markdown": "markdown", "csv": "csv_rows", "html": "html"}
+FILES = {"markdown": "report.md", "csv": "results.csv", "html": "report.html"}
+
+
+def render(results: Results, format_name: str) -> str:
+    text: str = importlib.import_module(f".{FORMATS[format_name]}", __name__).render(results)
+    return text
+
+
+def write_reports(results: Results, folder: Path) -> None:
+    for format_name, file in FILES.items():
+        write_atomically(folder / file, render(results, format_name))

@@ -76,6 +76,8 @@ class Row(Stored):
     median_low_s: float | None = None
     median_high_s: float | None = None
     rounds: list[list[PositiveFloat]] = []
+    #: A sample is the time of one pass over this many batches, divided by their number.
+    batches: int = 1
     #: The median time between device events, one a process.
     device_s: list[float] = []
     load_s: float | None = None
@@ -168,7 +170,7 @@ class Environment(Stored):
 
 
 class Results(Stored):
-    schema_version: int = Field(SCHEMA_VERSION, alias="schema")
+    schema_version: int = Field(default=SCHEMA_VERSION, alias="schema")
     environment: Environment
     plan: Plan
     #: Whatever spoilt the run, each with what to do about it.

@@ -31,11 +31,15 @@ def load_results(path: Path) -> Results:
     if version > SCHEMA_VERSION:
         raise UsageError(f"{file} has schema {version}; this speechbench reads up to {SCHEMA_VERSION}. Upgrade it.")
     try:
-        return Results.model_validate(document)
+        results = Results.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"])
         raise UsageError(f"{file} is not a valid results file: {where}: {first['msg']}.") from None
+    for row in results.results:
+        if not all(row.rounds) or (row.status == "ok" and not (row.median_s and row.rounds)):
+            raise UsageError(f"{file} is not a valid results file: the row of {row.backend} lacks its times.")
+    return results
 
 
 def save_results(results: Results, folder: Path) -> None:

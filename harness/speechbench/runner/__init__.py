@@ -1,0 +1,1 @@
+"""The parent side of a run: worker lifetime, inspections, and rounds of turns."""

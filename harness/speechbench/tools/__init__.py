@@ -1,0 +1,1 @@
+"""What composes the pipeline into the things that users run."""

@@ -1,0 +1,80 @@
+"""Everything in results.json that follows from the raw samples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..plan.model import Arm, Plan
+from ..results.model import Results, Row
+from .fairness import declared_differences, unfair_because
+from .statistics import compare_paired, log_interval, process_medians, step_time
+from .warnings import run_warnings
+
+FAILING_STATUSES = ("wrong", "invalid", "crashed", "timeout")
+
+
+def summarise(results: Results) -> None:
+    """Fill in times, rates, ratios and warnings. The samples stay as they are."""
+    plan = results.plan
+    arms = {arm.label: arm for arm in plan.backends}
+    for rows in by_case(results).values():
+        for row in rows.values():
+            _summarise_times(row)
+        for row in rows.values():
+            _compare(row, rows, arms, plan)
+    results.warnings = run_warnings(results)
+
+
+def by_case(results: Results) -> dict[str, dict[str, Row]]:
+    cases: dict[str, dict[str, Row]] = {}
+    for row in results.results:
+        cases.setdefault(row.case, {})[row.backend] = row
+    return cases
+
+
+def failures(results: Results) -> list[str]:
+    """Why the run exits with status 1. Empty if it does not."""
+    named = {arm.label for arm in results.plan.backends if arm.named}
+    causes = [
+        f"{row.backend} is {row.status}"
+        for row in results.results
+        if row.status in FAILING_STATUSES or (row.status == "unavailable" and row.backend in named)
+    ]
+    if not any(row.status == "ok" for row in results.results):
+        causes.append("no row is ok")
+    return list(dict.fromkeys(causes))
+
+
+def _summarise_times(row: Row) -> None:
+    row.median_s = row.median_low_s = row.median_high_s = None
+    rates = {f"{name}_per_second": amount for name, amount in row.counters.items()}
+    row.metrics = {name: value for name, value in row.metrics.items() if name not in rates}
+    if row.status != "ok":
+        return
+    row.median_s = step_time(row.rounds)
+    row.metrics |= {name: amount / row.median_s for name, amount in rates.items()}
+    if len(row.rounds) > 1:
+        _, row.median_low_s, row.median_high_s = log_interval(process_medians(row.rounds))
+
+
+def _compare(row: Row, rows: Mapping[str, Row], arms: Mapping[str, Arm], plan: Plan) -> None:
+    row.vs_baseline = row.vs_companion = row.rough_speedup = row.no_ratio = None
+    row.differences = []
+    arm, baseline = arms[row.backend], rows[plan.backends[0].label]
+    if row.status != "ok":
+        return
+    if arm.companion and len(row.rounds) > 1:
+        companion = rows[arm.companion]
+        if unfair_because(row, arm, companion, arms[arm.companion]) is None:
+            row.vs_companion = compare_paired(companion.rounds, row.rounds, plan.margin)
+    if row is baseline:
+        return
+    row.no_ratio = unfair_because(row, arm, baseline, plan.backends[0])
+    if row.no_ratio:
+        return
+    row.differences = declared_differences(row, arm, baseline, plan.backends[0])
+    if len(row.rounds) > 1:
+        row.vs_baseline = compare_paired(baseline.rounds, row.rounds, plan.margin)
+    else:
+        row.rough_speedup = step_time(baseline.rounds) / step_time(row.rounds)
+        row.no_ratio = "One round gives a time, but no interval and no verdict."

@@ -1,0 +1,61 @@
+"""How values read in every report."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ..results.model import Comparison, Row
+from ..units import format_seconds, format_size
+
+NOTHING = "–"
+
+
+def plain(text: object) -> str:
+    """On one line, and without the characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text))
+
+
+def optional(value: Any, show: Callable[[Any], str], otherwise: str = NOTHING) -> str:
+    return otherwise if value is None else show(value)
+
+
+def seconds(value: float | None) -> str:
+    return optional(value, format_seconds)
+
+
+def size(value: float | None) -> str:
+    return optional(value, format_size, "unknown")
+
+
+def number(value: float) -> str:
+    """Three significant digits, with k, M, G or T."""
+    for suffix, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if abs(value) >= scale * 0.9995:
+            return f"{value / scale:.3g} {suffix}"
+    return f"{value:.3g}"
+
+
+def ratio(value: float) -> str:
+    return (
+        f"{value:.0f}"
+        if value >= 100
+        else f"{value:.1f}"
+        if value >= 10
+        else f"{value:.2f}"
+        if value >= 0.1
+        else f"{value:.2g}"
+    )
+
+
+def speedup(comparison: Comparison) -> str:
+    return f"{ratio(comparison.speedup)}× ({ratio(comparison.low)}–{ratio(comparison.high)})"
+
+
+def backend_title(row: Row, usual_precision: str | None) -> str:
+    """The label, with whatever makes its number mean something else than its neighbours'."""
+    marks = ["approximate"] if row.approximation else []
+    if row.precision and row.precision != usual_precision:
+        marks.append(row.precision)
+    return plain(row.backend + (f" ({', '.join(marks)})" if marks else ""))

@@ -1,0 +1,263 @@
+"""What the reports say, as plain text and tables. Each format only lays it out."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..plan.model import Plan
+from ..results.model import Environment, Results, Row
+from . import cells
+from .cells import NOTHING, plain
+
+_TOP_OPERATORS = 12
+_CASES_NAMED_IN_A_NOTE = 3
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    #: A row that is shorter than the header has a last cell that runs across the rest.
+    rows: list[list[str]]
+    #: The first columns hold names, and are set flush left.
+    name_columns: int = 1
+    caption: str = ""
+
+
+def title(results: Results) -> str:
+    return plain(f"{results.plan.suite}, {results.plan.preset}")
+
+
+def subtitle(results: Results) -> str:
+    plan, environment = results.plan, results.environment
+    arm = plan.backends[0]
+    names = [each.devices[arm.device] for each in environment.interpreters.values() if arm.device in each.devices]
+    hardware = environment.cpu if arm.device == "cpu" else names[0] if names else ""
+    parts = [f"{arm.device} ({hardware})" if hardware else arm.device, arm.dtype]
+    parts += [_counted(arm.threads, "thread"), _counted(plan.rounds, "round")]
+    return plain(", ".join(parts))
+
+
+def shared_parameters(plan: Plan) -> str:
+    first = plan.cases[0].params
+    same = {key: value for key, value in first.items() if all(case.params.get(key) == value for case in plan.cases)}
+    return plain(" ".join(f"{key}={value}" for key, value in same.items() if value is not None))
+
+
+def command(plan: Plan) -> str:
+    return plain(shlex.join(["speechbench", *plan.command]))
+
+
+def backend_title(row: Row, plan: Plan) -> str:
+    return cells.backend_title(row, plan.backends[0].dtype)
+
+
+def ok_rows(results: Results) -> list[Row]:
+    return [row for row in results.results if row.status == "ok"]
+
+
+def summary_table(results: Results) -> Table:
+    plan = results.plan
+    names = _name_header(plan)
+    header = [
+        *names,
+        "time a step",
+        "speed-up (95%)",
+        "verdict",
+        "peak memory",
+        plan.throughput_unit or "rate",
+        "error",
+    ]
+    rows = [[*_names(row, plan), *_summary_cells(row, plan)] for row in results.results]
+    caption = (
+        f"Speed-up is the time of {plain(plan.backends[0].label)} over the row's; a verdict needs the whole interval "
+        f"beyond or within {plan.margin:.0%}. Error is relative to float64."
+    )
+    return Table("Results", header, rows, len(names), caption)
+
+
+def _summary_cells(row: Row, plan: Plan) -> list[str]:
+    if row.status != "ok":
+        return [plain(f"{row.status}: {row.reason}")]
+    if row.vs_baseline:
+        comparison = [cells.speedup(row.vs_baseline), row.vs_baseline.verdict]
+    elif row.rough_speedup:
+        comparison = [f"about {cells.ratio(row.rough_speedup)}×", "one round"]
+    else:
+        comparison = [NOTHING, "unranked" if plan.in_process else "no ratio" if row.no_ratio else "baseline"]
+    rate = cells.optional(row.metrics.get(plan.throughput or ""), cells.number)
+    error = cells.optional(row.error, "{:.1e}".format)
+    return [cells.seconds(row.median_s), *comparison, cells.size(row.peak_memory_bytes), rate, error]
+
+
+def notes(results: Results) -> list[str]:
+    """What a reader must know about a row before believing its number. Cases with the same note share it."""
+    cases: dict[tuple[str, str], list[str]] = {}
+    companions = {arm.label: arm.companion for arm in results.plan.backends}
+    for row in ok_rows(results):
+        if note := " ".join(_row_notes(row, results.plan, companions.get(row.backend))):
+            cases.setdefault((row.backend, note), []).append(row.case)
+    lines = []
+    for (backend, note), names in cases.items():
+        where = "; ".join(names) if len(names) <= _CASES_NAMED_IN_A_NOTE else f"{len(names)} cases"
+        lines.append(plain(f"{backend}{'' if len(names) == len(results.plan.cases) else f' ({where})'}: {note}"))
+    return lines
+
+
+def _row_notes(row: Row, plan: Plan, companion: str | None) -> Iterator[str]:
+    if row.approximation:
+        gap = (
+            f", and its loss is {row.metrics['loss_gap']:.1%} above the exact one" if "loss_gap" in row.metrics else ""
+        )
+        yield f"Another objective than the exact one: {row.approximation}{gap}."
+    if row.differences:
+        yield f"Differs from the baseline: {'; '.join(row.differences)}."
+    if row.vs_companion:
+        outcome = f"{cells.speedup(row.vs_companion)}, {row.vs_companion.verdict}"
+        yield f"Against {companion}, in the same interpreter: {outcome}."
+    if row.no_ratio and not row.rough_speedup:
+        yield row.no_ratio
+    if len(row.rounds) < plan.rounds:
+        yield f"Only {len(row.rounds)} of {plan.rounds} rounds have run."
+    yield from row.notes
+
+
+def stage_table(results: Results) -> Table:
+    plan, rows = results.plan, [row for row in ok_rows(results) if row.stages]
+    stages = list(dict.fromkeys(name for row in rows for name in row.stages))
+    names = _name_header(plan)
+
+    def line(row: Row) -> list[str]:
+        total = sum(row.stages.values())
+        times = [row.stages.get(name) for name in stages]
+        shares = [NOTHING if time is None else f"{cells.seconds(time)} ({time / (total or 1):.0%})" for time in times]
+        gap = cells.optional(row.median_s, lambda undisturbed: f"{total / undisturbed - 1:+.0%}")
+        return [*_names(row, plan), *shares, cells.seconds(total), cells.seconds(row.median_s), gap]
+
+    caption = "From a pass of its own, which waits for the device around each stage. The gap is that cost, and noise."
+    header = [*names, *map(plain, stages), "sum", "undisturbed", "gap"]
+    return Table("Stages", header, [line(row) for row in rows], len(names), caption)
+
+
+def detail_table(results: Results) -> Table:
+    plan, rows = results.plan, ok_rows(results)
+    columns: dict[str, list[str]] = {
+        "load": [cells.seconds(row.load_s) for row in rows],
+        "first call": [cells.seconds(row.first_call_s) for row in rows],
+        "samples": [str(sum(map(len, row.rounds))) for row in rows],
+        "device events": [
+            cells.seconds(sorted(row.device_s)[len(row.device_s) // 2] if row.device_s else None) for row in rows
+        ],
+        "reserved": [cells.optional(row.reserved_memory_bytes, cells.size) for row in rows],
+        "tolerance": [cells.optional(row.tolerance, "{:.1e}".format) for row in rows],
+    }
+    for metric in dict.fromkeys(name for row in rows for name in row.metrics if name != plan.throughput):
+        columns[plain(metric.replace("_", " "))] = [
+            cells.optional(row.metrics.get(metric), cells.number) for row in rows
+        ]
+    columns = {name: values for name, values in columns.items() if set(values) != {NOTHING}}
+    lines = [[*_names(row, plan), *(values[index] for values in columns.values())] for index, row in enumerate(rows)]
+    return Table("Details", [*_name_header(plan), *columns], lines, len(_name_header(plan)))
+
+
+def check_table(results: Results) -> Table:
+    plan = results.plan
+    rows = [
+        [*_names(row, plan), plain(check.name), "passed" if check.passed else "FAILED", plain(check.detail)]
+        for row in results.results
+        for check in row.checks
+    ]
+    header = [*_name_header(plan), "check", "result", "detail"]
+    return Table("Checks", header, rows, len(header))
+
+
+def profile_tables(results: Results) -> Iterator[Table]:
+    for row in results.results:
+        profile, heading = row.profile, f"Profile of {', '.join(reversed(_names(row, results.plan)))}"
+        if profile is None:
+            continue
+        if profile.error:
+            yield Table(heading, ["profile"], [[plain(f"It failed. {profile.error}")]])
+            continue
+        on_device = profile.sorted_by == "device"
+        times = [(each.device_s or 0.0) if on_device else each.cpu_s for each in profile.operators]
+        rows = [
+            [plain(each.name), f"{each.calls:g}", cells.seconds(each.cpu_s)]
+            + [cells.seconds(each.device_s)] * on_device
+            + [f"{time / (sum(times) or 1):.1%}"]
+            for each, time in zip(profile.operators[:_TOP_OPERATORS], times)
+        ]
+        blind = " The profiler cannot see this device, so these are host times." * (
+            row.device != "cpu" and not on_device
+        )
+        caption = (
+            f"Self time a step, over steps {_spans(profile.recorded_steps)}.{blind} The profiler changed a step's "
+            f"time by {profile.overhead or 0:+.0%}. Traces: {', '.join(profile.traces)}"
+        )
+        yield Table(heading, ["operator", "calls", "CPU", *["device"] * on_device, "share"], rows, 1, plain(caption))
+
+
+def published_tables(plan: Plan) -> Iterator[Table]:
+    for table in plan.published:
+        rows = [
+            [
+                plain(row.name),
+                cells.seconds(row.step_s),
+                cells.size(row.peak_memory_mib and row.peak_memory_mib * 2**20),
+            ]
+            for row in table.rows
+        ]
+        heading = f"For context, published on other hardware: {table.title} ({table.hardware})"
+        caption = f"Source: {table.source}, {table.date}. {table.note}"
+        yield Table(plain(heading), ["implementation", "time a step", "peak memory"], rows, 1, plain(caption))
+
+
+def environment_table(environment: Environment) -> Table:
+    cpus = f"{environment.physical_cores} cores, {environment.usable_cpus} usable CPUs"
+    quota = f", a quota of {environment.cpu_quota:g}" if environment.cpu_quota else ""
+    facts = [
+        ("speechbench", environment.speechbench),
+        ("date", environment.date),
+        ("system", environment.system),
+        ("CPU", f"{environment.cpu}; {cpus}{quota}"),
+        ("CPU governor", environment.cpu_governor or "unknown"),
+        ("memory", cells.size(environment.memory_bytes)),
+    ]
+    for name, each in environment.interpreters.items():
+        built = f" (built for {each.toolkit})" if each.toolkit else ""
+        devices = ", ".join(key if key == value else f"{key} ({value})" for key, value in each.devices.items())
+        found = f"Python {each.python}, torch {each.torch}{built}, numpy {each.numpy}; devices: {devices}"
+        facts.append(("interpreter", f"{name}: {found}"))
+    facts += environment.variables.items()
+    seen = environment.conditions
+    if seen.timed_s:
+        others = f"other processes used {seen.other_cpu_s / seen.timed_s:.2f} CPUs"
+        facts.append(
+            ("while timing", f"{others}; {seen.steal_s:.1f} s stolen; {cells.size(seen.swapped_bytes)} swapped")
+        )
+    return Table("Environment", ["what", "value"], [[plain(name), plain(value)] for name, value in facts], 2)
+
+
+def further_tables(results: Results) -> list[Table]:
+    """What the Markdown and the HTML show below the results."""
+    tables = [stage_table(results), detail_table(results), *profile_tables(results), *published_tables(results.plan)]
+    return [table for table in (*tables, environment_table(results.environment)) if table.rows]
+
+
+def _name_header(plan: Plan) -> list[str]:
+    return ["case", "backend"] if len(plan.cases) > 1 else ["backend"]
+
+
+def _names(row: Row, plan: Plan) -> list[str]:
+    return [plain(row.case)] * (len(plan.cases) > 1) + [backend_title(row, plan)]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _spans(steps: Sequence[int]) -> str:
+    starts, ends = [s for s in steps if s - 1 not in steps], [s for s in steps if s + 1 not in steps]
+    return " and ".join(str(start) if start == end else f"{start}–{end}" for start, end in zip(starts, ends))

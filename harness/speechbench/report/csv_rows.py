@@ -1,0 +1,48 @@
+"""The results as CSV: one line a row, with plain numbers in seconds and bytes."""
+
+from __future__ import annotations
+
+import csv
+import io
+
+from ..results.model import Results, Row
+from .cells import plain
+
+_MEASURED = (
+    *("median_s", "median_low_s", "median_high_s", "first_call_s", "load_s"),
+    *("peak_memory_bytes", "reserved_memory_bytes"),
+)
+
+
+def render(results: Results) -> str:
+    lines = [_flatten(row) for row in results.results]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for line in lines for key in line)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _as_text(value) for key, value in line.items()} for line in lines)
+    return text.getvalue()
+
+
+def _flatten(row: Row) -> dict[str, object]:
+    """A row that is not ok has no figures here, where a plot of the column would rank it."""
+    is_ok = row.status == "ok"
+    line = row.model_dump(include={"suite", "case", "backend", "status", "reason"})
+    line |= {key: getattr(row, key) if is_ok else None for key in _MEASURED}
+    line |= {key: getattr(row.vs_baseline, key, None) for key in ("speedup", "low", "high", "verdict")}
+    line |= row.model_dump(
+        include={"error", "tolerance", "device", "precision", "threads", "approximation", "no_ratio"}
+    )
+    line |= {"rounds": len(row.rounds), "differences": "; ".join(row.differences), "notes": " ".join(row.notes)}
+    line |= {f"param.{name}": value for name, value in row.params.items()}
+    if is_ok:
+        line |= {f"stage.{name}_s": value for name, value in row.stages.items()}
+        line |= {f"metric.{name}": value for name, value in row.metrics.items()}
+    return line
+
+
+def _as_text(value: object) -> object:
+    """A spreadsheet would take text that starts with one of these for a formula."""
+    if not isinstance(value, str):
+        return value
+    text = plain(value)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

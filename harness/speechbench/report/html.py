@@ -1,0 +1,41 @@
+"""The report as one HTML file, which loads nothing else."""
+
+from __future__ import annotations
+
+import io
+import re
+
+import jinja2
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from ..results.model import Results
+from . import content, plots
+
+
+def render(results: Results) -> str:
+    loader = jinja2.PackageLoader(__package__ or "", "")
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    with plots.style():
+        figures = [(plot, _inline_svg(plot.figure)) for plot in plots.make_plots(results)]
+    return templates.get_template("report.html.j2").render(
+        title=content.title(results),
+        subtitle=content.subtitle(results),
+        parameters=content.shared_parameters(results.plan),
+        warnings=results.warnings,
+        summary=content.summary_table(results),
+        notes=content.notes(results),
+        figures=figures,
+        tables=content.further_tables(results),
+        checks=content.check_table(results),
+        command=content.command(results.plan),
+    )
+
+
+def _inline_svg(figure: Figure) -> Markup:
+    """matplotlib escapes the text in it. Without a date and with fixed ids, the same results give the same bytes."""
+    svg = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "speechbench"}):
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return Markup(re.sub(r"(?s)^.*?(?=<svg)", "", svg.getvalue(), count=1))

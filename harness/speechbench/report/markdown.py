@@ -1,0 +1,46 @@
+"""The report in GitHub's Markdown."""
+
+from __future__ import annotations
+
+import re
+
+from tabulate import tabulate
+
+from ..results.model import Results
+from . import content
+from .cells import plain
+from .content import Table
+
+
+def render(results: Results) -> str:
+    blocks = [
+        f"# speechbench: {escape(content.title(results))}",
+        f"{escape(content.subtitle(results))}. {escape(content.shared_parameters(results.plan))}",
+        *(f"> **Warning:** {escape(plain(warning))}" for warning in results.warnings),
+        lay_out(content.summary_table(results)),
+        "\n".join(f"- {escape(note)}" for note in content.notes(results)),
+        *(f"## {escape(table.title)}\n\n{lay_out(table)}" for table in content.further_tables(results)),
+        f"To run it again:\n\n    {content.command(results.plan)}",
+    ]
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def escape(text: str) -> str:
+    """Keep text from becoming markup. An underscore inside a word is none, and stays readable."""
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^#", r"\\\g<0>", text)
+
+
+def lay_out(table: Table) -> str:
+    header, rows = table.header, table.rows
+    if any(len(row) < len(header) for row in rows):
+        # Markdown has no cells that run across columns, so theirs go into a last column.
+        rows = [
+            [*row, ""] if len(row) == len(header) else [*row[:-1], *[""] * (len(header) - len(row) + 1), row[-1]]
+            for row in rows
+        ]
+        header = [*header, "reason"]
+    alignment = ["right" if table.name_columns <= index < len(table.header) else "left" for index in range(len(header))]
+    escaped = [[escape(cell) for cell in row] for row in rows]
+    text = tabulate(escaped, [escape(cell) for cell in header], "pipe", colalign=alignment, disable_numparse=True)
+    return f"{text}\n\n{escape(table.caption)}" if table.caption else text

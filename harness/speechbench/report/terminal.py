@@ -1,0 +1,49 @@
+"""The report for a terminal."""
+
+from __future__ import annotations
+
+import shutil
+import textwrap
+
+from tabulate import tabulate
+
+from ..results.model import Results
+from . import content
+from .cells import plain
+from .content import Table
+
+_NARROWEST = 100
+_NARROWEST_RUN_ON = 40
+
+
+def render(results: Results) -> str:
+    heading = (
+        f"{content.title(results)}: {content.subtitle(results)}\n{wrapped(content.shared_parameters(results.plan))}"
+    )
+    blocks = [heading, lay_out(content.summary_table(results))]
+    blocks.append("\n".join(wrapped(note, "- ") for note in content.notes(results)))
+    for table in (*content.profile_tables(results), *content.published_tables(results.plan)):
+        blocks.append(f"{table.title}\n{lay_out(table)}")
+    blocks.append("\n".join(wrapped(plain(warning), "warning: ") for warning in results.warnings))
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def lay_out(table: Table) -> str:
+    columns = len(table.header)
+    # A cell that runs across the rest of its row must not widen its column, so it is added afterwards.
+    kept = [row if len(row) == columns else row[:-1] + [""] * (columns - len(row) + 1) for row in table.rows]
+    alignment = ["left" if index < table.name_columns else "right" for index in range(columns)]
+    lines = tabulate(kept, table.header, colalign=alignment if kept else None, disable_numparse=True).splitlines()
+    widths = [len(rule) + 2 for rule in lines[1].split()]
+    for index, row in enumerate(table.rows, start=2):
+        if len(row) < columns:
+            lines[index] = wrapped(row[-1], lines[index].rstrip().ljust(sum(widths[: len(row) - 1])))
+    return "\n".join([*(line.rstrip() for line in lines), *([wrapped(table.caption)] if table.caption else [])])
+
+
+def wrapped(text: str, prefix: str = "") -> str:
+    width = max(shutil.get_terminal_size((120, 24)).columns, _NARROWEST, len(prefix) + _NARROWEST_RUN_ON)
+    indent = " " * len(prefix)
+    return textwrap.fill(
+        text, width, initial_indent=prefix, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )

@@ -1,0 +1,91 @@
+"""Starting workers for a plan, and getting them their references."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ..contract.suite import Case, Suite
+from ..plan.model import Arm, Plan
+from ..results.folder import LOGS, file_stem
+from ..worker.channel import Message
+from ..worker.failure import Failure
+from .hosts import Hosts, key_of
+from .remote import Limits, RemoteWorker
+from .worker import LocalWorker, Worker
+
+_UNREFERENCED: Message = {"files": [], "anchor": {}}
+
+
+@dataclass(frozen=True)
+class References:
+    #: What a worker needs to check the timed case.
+    timed: Message
+    #: Where that case's reference does not fit in memory: a smaller case, and what a worker needs to check it.
+    smaller: tuple[Case, Message] | None = None
+
+
+class Launcher:
+    def __init__(self, plan: Plan, suite: Suite, hosts: Hosts, folder: Path) -> None:
+        self.plan = plan
+        self.folder = folder
+        self._suite = suite
+        self._hosts = hosts
+        self._references: dict[tuple[str, str, str], References | Failure] = {}
+
+    def log_name(self, arm: Arm) -> str:
+        return f"{LOGS}/{file_stem(arm.label)}.log"
+
+    @contextlib.contextmanager
+    def worker(self, case: Case, arm: Arm, purpose: str) -> Iterator[tuple[Worker, Message]]:
+        """A fresh worker with the backend loaded, and what it says of the load."""
+        plan, on_cpu = self.plan, arm.device == "cpu"
+        worker: Worker
+        if plan.in_process:
+            worker = LocalWorker()
+        else:
+            limits = Limits(plan.timeout_s, plan.memory_limit_bytes if on_cpu else None)
+            log = self.folder / self.log_name(arm)
+            worker = RemoteWorker(self._hosts.get(key_of(arm)), log, f"{case.name}: {purpose}", limits)
+        with worker:
+            job = {"workload": plan.workload, "case": asdict(case), "arm": arm.model_dump()}
+            yield worker, worker.ask("load", memory_limit=plan.memory_limit_bytes, **job)
+
+    def references(self, case: Case, arm: Arm, precision: str) -> References:
+        """Computed once for all backends, in speechbench's own interpreter."""
+        device = "cpu" if precision == "fp32" or arm.python else arm.device
+        key = (case.name, precision, device)
+        if key not in self._references:
+            try:
+                self._references[key] = self._largest_that_fits(case, precision, device)
+            except Failure as failure:
+                status = "oom" if failure.status == "oom" else "invalid"
+                self._references[key] = Failure(status, f"There is no reference to check it by. {failure.reason}")
+        found = self._references[key]
+        if isinstance(found, Failure):
+            raise found
+        return found
+
+    def _largest_that_fits(self, case: Case, precision: str, device: str) -> References:
+        checked = case
+        while True:
+            try:
+                made = self._compute(checked, precision, device)
+            except Failure as failure:
+                smaller = self._suite.smaller(checked) if failure.status == "oom" else None
+                if smaller is None:
+                    raise
+                checked = smaller
+            else:
+                if checked is case:
+                    return References(made)
+                return References({**_UNREFERENCED, "anchor": made["anchor"]}, (checked, made))
+
+    def _compute(self, case: Case, precision: str, device: str) -> Message:
+        plan, log = self.plan, self.folder / LOGS / "_reference.log"
+        with RemoteWorker(self._hosts.plain(None), log, case.name, Limits(max(plan.timeout_s, 600.0))) as worker:
+            job = {"workload": plan.workload, "version": plan.workload_version, "case": asdict(case)}
+            made: Message = worker.ask("reference", precision=precision, device=device, **job)
+            return made

@@ -1,0 +1,54 @@
+"""The passes that one backend makes alone: its inspection and its profile."""
+
+from __future__ import annotations
+
+from ..contract.suite import Case
+from ..plan.model import Arm, Schedule
+from ..results.folder import file_stem
+from ..results.model import Profile, Row
+from ..worker.failure import Failure
+from . import rows
+from .launcher import Launcher
+
+_LONGEST_STAGE_PASS_S = 0.5
+
+
+def inspect(launcher: Launcher, case: Case, arm: Arm, row: Row) -> None:
+    """Fill in memory, checks and stages. A backend that fails here is never timed."""
+    row.log = None if launcher.plan.in_process else launcher.log_name(arm)
+    seconds = min(launcher.plan.seconds / 2, _LONGEST_STAGE_PASS_S)
+    try:
+        with launcher.worker(case, arm, "memory, check and stages") as (worker, loaded):
+            rows.update(row, loaded)
+            references = launcher.references(case, arm, loaded["precision"])
+            try:
+                found = worker.ask("inspect", references=references.timed, seconds=seconds)
+            finally:
+                rows.take_ledger(row, worker.ledger)
+        if references.smaller:
+            smaller, made = references.smaller
+            found["notes"].append(
+                f"The float64 reference does not fit in memory, so it was checked on {smaller.name}. "
+                "At the timed size its answers were only checked to be finite and repeatable."
+            )
+            with launcher.worker(smaller, arm, "check") as (worker, _):
+                try:
+                    worker.ask("inspect", references=made, seconds=0)
+                finally:
+                    rows.take_ledger(row, worker.ledger)
+        rows.update(row, found)
+    except Failure as failure:
+        rows.fail(row, arm, failure)
+
+
+def profile(launcher: Launcher, case: Case, arm: Arm, row: Row, schedule: Schedule) -> None:
+    """A failure here costs the profile only: the row's times come from other processes."""
+    try:
+        with launcher.worker(case, arm, "profile") as (worker, _):
+            stem = f"traces/{file_stem(case.name, arm.label)}"
+            folder = str(launcher.folder.absolute())
+            row.profile = Profile(
+                **worker.ask("profile", schedule=schedule.model_dump(), folder=folder, trace_stem=stem)
+            )
+    except Failure as failure:
+        row.profile = Profile(error=failure.reason)

@@ -1,0 +1,54 @@
+"""How a row changes as the run goes."""
+
+from __future__ import annotations
+
+from ..plan.model import Arm, Plan, PlannedCase
+from ..results.model import Check, Row
+from ..worker.channel import Message
+from ..worker.failure import Failure
+
+NOT_MEASURED = "Not measured: the run had not come to this row. --resume goes on from there."
+
+
+def planned_rows(plan: Plan) -> list[Row]:
+    return [planned_row(plan, case, arm) for case in plan.cases for arm in plan.backends]
+
+
+def planned_row(plan: Plan, case: PlannedCase, arm: Arm) -> Row:
+    refusal = arm.refusal
+    return Row(
+        suite=plan.suite,
+        case=case.name,
+        params=case.params,
+        backend=arm.label,
+        status=refusal.status if refusal else "invalid",
+        reason=refusal.reason if refusal else NOT_MEASURED,
+        finished=refusal is not None,
+        device=arm.device,
+        precision=arm.dtype,
+    )
+
+
+def update(row: Row, values: Message) -> None:
+    """Set fields from a worker's reply, as the model types them."""
+    typed = Row.model_validate({**dict(row), **values})
+    for field in values:
+        setattr(row, field, getattr(typed, field))
+
+
+def take_ledger(row: Row, ledger: Message) -> None:
+    checks = {check.name: check for check in row.checks} | {each["name"]: Check(**each) for each in ledger["checks"]}
+    row.checks = list(checks.values())
+    if ledger["worst"]:
+        error, tolerance = ledger["worst"]
+        if row.error is None or row.tolerance is None or error / tolerance > row.error / row.tolerance:
+            row.error, row.tolerance = error, tolerance
+
+
+def fail(row: Row, arm: Arm, failure: Failure) -> None:
+    reason = failure.reason
+    if failure.status == "unavailable" and arm.remedy:
+        reason += f" To get it: {arm.remedy}"
+    if failure.status == "wrong" and row.error is not None and row.tolerance and row.error <= row.tolerance:
+        row.error = row.tolerance = None  # From its earlier, right answers.
+    update(row, {"status": failure.status, "reason": reason, "finished": True})

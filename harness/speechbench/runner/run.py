@@ -1,0 +1,111 @@
+"""The order of a run: every inspection, then the rounds, then the profiles. It does only what its rows lack."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ..contract.suite import Case, Suite
+from ..plan.model import Arm
+from ..results.model import Results, Row
+from . import pacing, passes
+from .hosts import Hosts
+from .launcher import Launcher
+from .round import play_round
+
+
+class Listener(Protocol):
+    """Called only between passes, when no worker is being timed."""
+
+    def phase(self, title: str, total: float, estimate_s: float | None = None) -> None: ...
+
+    def working_on(self, what: str) -> None: ...
+
+    def done(self, amount: float) -> None:
+        """The results have changed, and are consistent."""
+
+
+@dataclass(frozen=True)
+class _Open:
+    """A case, with the backends whose rows are not finished."""
+
+    case: Case
+    playing: list[tuple[Arm, Row]]
+
+
+class Run:
+    def __init__(self, results: Results, suite: Suite, hosts: Hosts, folder: Path, listener: Listener) -> None:
+        self._results = results
+        self._plan = results.plan
+        self._hosts = hosts
+        self._listener = listener
+        self._launcher = Launcher(results.plan, suite, hosts, folder)
+        self._rows = {(row.case, row.backend): row for row in results.results}
+
+    def complete(self) -> None:
+        self._hosts.lend(self._plan)
+        self._inspect()
+        self._time()
+        self._profile()
+
+    def _open_cases(self) -> Iterator[_Open]:
+        for case in self._plan.cases:
+            pairs = [(arm, self._rows[case.name, arm.label]) for arm in self._plan.backends]
+            if playing := [(arm, row) for arm, row in pairs if not row.finished]:
+                yield _Open(case.to_case(), playing)
+
+    def _open_rows(self) -> list[tuple[Case, Arm, Row]]:
+        return [(each.case, arm, row) for each in self._open_cases() for arm, row in each.playing]
+
+    def _start_hosts(self) -> float:
+        start = time.perf_counter()
+        if not self._plan.in_process:
+            self._hosts.start({arm.label: arm for _, arm, _ in self._open_rows()}.values())
+        return time.perf_counter() - start
+
+    def _inspect(self) -> None:
+        missing = [(case, arm, row) for case, arm, row in self._open_rows() if row.footprint is None]
+        if missing:
+            self._listener.phase("Checking", len(missing))
+            self._start_hosts()
+        for case, arm, row in missing:
+            self._listener.working_on(f"{arm.label}, {case.name}")
+            passes.inspect(self._launcher, case, arm, row)
+            self._listener.done(1)
+
+    def _time(self) -> None:
+        plan = self._plan
+        # Rounds are the outer loop, so that a case's rounds are spread over the run, each from a new interpreter.
+        costs = {}
+        for each in self._open_cases():
+            live = [row for _, row in each.playing]
+            for number in range(len(live[0].rounds), plan.rounds):
+                costs[number, each.case.name] = pacing.estimate_round(live, plan.seconds)
+        numbers = sorted({number for number, _ in costs})
+        for number in numbers:
+            self._hosts.close()
+            start_s = self._start_hosts()
+            if number == numbers[0]:
+                total = sum(costs.values())
+                self._listener.phase("Timing", total, estimate_s=total + start_s * (len(numbers) - 1))
+            for each in self._open_cases():
+                if (number, each.case.name) in costs:
+                    self._listener.working_on(f"round {number + 1} of {plan.rounds}, {each.case.name}")
+                    play_round(self._launcher, each.case, each.playing, self._results.environment.conditions)
+                    for _, row in each.playing:
+                        row.finished |= len(row.rounds) == plan.rounds and plan.schedule is None
+                    self._listener.done(costs[number, each.case.name])
+
+    def _profile(self) -> None:
+        missing = self._open_rows()
+        if self._plan.schedule is None or not missing:
+            return
+        self._listener.phase("Profiling", len(missing))
+        for case, arm, row in missing:
+            self._listener.working_on(f"{arm.label}, {case.name}")
+            passes.profile(self._launcher, case, arm, row, self._plan.schedule)
+            row.finished = True
+            self._listener.done(1)

@@ -1,0 +1,83 @@
+"""Running a plan into a folder: saving as it goes, resuming, and writing the reports."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+from ..analysis.summary import summarise
+from ..plan.discovery import load_suite
+from ..plan.model import Plan
+from ..report import write_reports
+from ..results.environment import capture_environment
+from ..results.folder import claim, refuse_earlier_run
+from ..results.model import Results
+from ..results.resume import resumed
+from ..results.storage import FILE_NAME, load_results, save_results
+from ..runner.hosts import Hosts
+from ..runner.rows import planned_row, planned_rows
+from ..runner.run import Listener, Run
+
+# A large sweep's file takes long to write, so it is saved less often: saving stays under this share of the run.
+_SAVING_SHARE = 0.05
+_ALWAYS_SAVE_UP_TO_ROWS = 100
+
+
+def run_benchmark(plan: Plan, hosts: Hosts, folder: Path, resume: bool, progress: Listener) -> Results:
+    """Returns the results as they are stored. After an interruption they are stored too, and it is raised again."""
+    with claim(folder):
+        results = _starting_point(plan, hosts, folder, resume)
+        saver = _Saver(results, folder, progress)
+        saver.save()
+        try:
+            Run(results, load_suite(plan.suite).hooks, hosts, folder, saver).complete()
+        finally:
+            hosts.close()
+            saver.save()
+            stored = load_results(folder)
+            write_reports(stored, folder)
+        return stored
+
+
+def _starting_point(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> Results:
+    environment = capture_environment()
+    environment.interpreters = hosts.interpreters([None, *(arm.python for arm in plan.backends if not arm.refusal)])
+    if not (resume and (folder / FILE_NAME).exists()):
+        refuse_earlier_run(folder)
+        return Results(environment=environment, plan=plan, results=planned_rows(plan))
+    earlier = load_results(folder)
+    results = resumed(earlier, plan, environment)
+    edited = {
+        new.label for old, new in zip(earlier.plan.backends, plan.backends) if old.source_sha256 != new.source_sha256
+    }
+    for index, (case, arm) in enumerate((case, arm) for case in plan.cases for arm in plan.backends):
+        row = results.results[index]
+        row.case = case.name  # Stored names have the home folder as ~.
+        if arm.label in edited and not row.finished:  # Its inspection was of other code.
+            results.results[index] = planned_row(plan, case, arm)
+    return results
+
+
+class _Saver:
+    def __init__(self, results: Results, folder: Path, progress: Listener) -> None:
+        self._results = results
+        self._folder = folder
+        self._progress = progress
+        self._next_save = 0.0
+
+    def save(self) -> None:
+        start = time.monotonic()
+        summarise(self._results)
+        save_results(self._results, self._folder)
+        self._next_save = start + (time.monotonic() - start) / _SAVING_SHARE
+
+    def phase(self, title: str, total: float, estimate_s: float | None = None) -> None:
+        self._progress.phase(title, total, estimate_s)
+
+    def working_on(self, what: str) -> None:
+        self._progress.working_on(what)
+
+    def done(self, amount: float) -> None:
+        if time.monotonic() >= self._next_save or len(self._results.results) <= _ALWAYS_SAVE_UP_TO_ROWS:
+            self.save()
+        self._progress.done(amount)

@@ -1,0 +1,129 @@
+"""Judging answers against the reference, and the record of all checks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..contract.backend import DTYPES, Arrays
+from ..contract.errors import Mismatch
+from .failure import Failure
+from .reference import load_reference
+from .rig import Rig
+
+# In half precision a backend may be this many times as far off as eager torch is.
+_ANCHOR_FACTOR = 4.0
+# Eager torch has no int8 to anchor to.
+_INT8_TOLERANCE = 0.1
+
+
+class Ledger:
+    """The checks of one worker, by name."""
+
+    def __init__(self) -> None:
+        self._checks: dict[str, dict[str, Any]] = {}
+        self._worst: tuple[float, float] | None = None
+
+    def passed(self, name: str, detail: str) -> None:
+        self._checks[name] = {"name": name, "passed": True, "detail": detail}
+
+    def failed(self, name: str, status: str, reason: str) -> Failure:
+        self._checks[name] = {"name": name, "passed": False, "detail": reason}
+        return Failure(status, reason)
+
+    def note_error(self, error: float, tolerance: float) -> None:
+        if self._worst is None or error / tolerance > self._worst[0] / self._worst[1]:
+            self._worst = (error, tolerance)
+
+    def summary(self) -> dict[str, Any]:
+        finite = self._worst is not None and math.isfinite(self._worst[0])
+        return {"checks": list(self._checks.values()), "worst": self._worst if finite else None}
+
+
+class Judge:
+    """`references` names a file for each variant, and eager torch's error where precision is reduced.
+
+    Without files, a smaller case has been checked instead, and here an answer must repeat the backend's first.
+    """
+
+    def __init__(self, rig: Rig, references: Mapping[str, Any], ledger: Ledger) -> None:
+        self._rig = rig
+        self._ledger = ledger
+        self._files: list[str] = references["files"]
+        self._anchor: Mapping[str, float] = references["anchor"]
+        self._expected: dict[int, Arrays] = {}
+        self._previous: Arrays = {}
+
+    def expected(self, variant: int, answer: Arrays) -> Arrays:
+        if variant not in self._expected:
+            self._expected[variant] = load_reference(self._files[variant]) if self._files else answer
+        return self._expected[variant]
+
+    def tolerance(self, output: str) -> float:
+        precision, in_fp32 = self._rig.precision, self._rig.workload.tolerance(output)
+        if precision == "fp32":
+            return in_fp32
+        if precision == "int8":
+            return max(in_fp32, _INT8_TOLERANCE)
+        rounding = torch.finfo(getattr(torch, DTYPES[precision])).eps
+        return max(in_fp32, rounding, _ANCHOR_FACTOR * self._anchor.get(output, 0.0))
+
+    def check(self, answer: Arrays, variant: int, name: str, when: str) -> dict[str, float]:
+        """The errors of an answer for the first batch. Raises `Failure` if one is too large."""
+        self._rig.chore("the check of its answer")
+        expected = self.expected(variant, answer)
+        try:
+            errors = self._rig.workload.errors(self._rig.backend, answer, expected)
+        except Mismatch as mismatch:
+            raise self._ledger.failed(name, "wrong", f"In {when}, {mismatch}.") from None
+        if self._beyond_tolerance(errors):
+            # Either of these makes an answer wrong too, and is the better explanation.
+            self.check_inputs_intact()
+            self._check_not_piling_up(answer, expected, errors)
+        self.accept(errors, name, when)
+        self._previous = answer
+        return errors
+
+    def accept(self, errors: Mapping[str, float], name: str, when: str) -> None:
+        output = max(errors, key=lambda each: errors[each] / self.tolerance(each))
+        error, tolerance = errors[output], self.tolerance(output)
+        self._ledger.note_error(error, tolerance)
+        if error <= tolerance:
+            self._ledger.passed(name, f"{output} is nearest to its limit: {error:.1e} of {tolerance:.1e} allowed")
+        elif math.isfinite(error):
+            reason = f"In {when}, {output} is off by {error:.1e}; {self._rig.precision} allows {tolerance:.1e}."
+            raise self._ledger.failed(name, "wrong", reason)
+        else:
+            raise self._ledger.failed(name, "wrong", f"In {when}, {output} holds NaN or infinity.")
+
+    def check_finite(self, answer: Arrays, batch: int) -> None:
+        """All that can be asked of the batches after the first, which have no reference."""
+        for output, values in answer.items():
+            if values.dtype.kind in "fc" and not np.isfinite(values).all():
+                reason = f"For batch {batch + 1}, {output} holds NaN or infinity."
+                raise self._ledger.failed("later batches are finite", "wrong", reason)
+        self._ledger.passed("later batches are finite", "no NaN or infinity")
+
+    def check_inputs_intact(self) -> None:
+        self._rig.chore("the check of its inputs")
+        changed = self._rig.feed.changed()
+        if changed:
+            reason = f"It overwrote {', '.join(changed)}, so later calls did other work."
+            raise self._ledger.failed("inputs intact", "invalid", reason)
+        self._ledger.passed("inputs intact", "inputs and weights hash as they did before the first call")
+
+    def _beyond_tolerance(self, errors: Mapping[str, float]) -> list[str]:
+        return [output for output, error in errors.items() if not error <= self.tolerance(output)]
+
+    def _check_not_piling_up(self, answer: Arrays, expected: Arrays, errors: Mapping[str, float]) -> None:
+        piled = self._beyond_tolerance(errors)
+        if not all(name in self._previous and name in answer for name in piled):
+            return
+        without = {**answer, **{name: answer[name] - self._previous[name] for name in piled}}
+        if not self._beyond_tolerance(self._rig.workload.errors(self._rig.backend, without, expected)):
+            reason = f"It piles up {', '.join(piled)}: each call adds to the result of the call before."
+            raise self._ledger.failed("nothing piles up", "invalid", reason)

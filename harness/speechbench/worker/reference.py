@@ -1,0 +1,91 @@
+"""The float64 answers, and eager torch's error in half precision. Both are cached by workload and inputs."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import inspect
+import io
+import math
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Callable
+
+import numpy as np
+import torch
+
+from ..contract.accuracy import relative_errors
+from ..contract.backend import DTYPES, Arrays
+from ..contract.device import Device
+from ..contract.workload import Workload
+from ..files import cache_folder, write_atomically
+from .channel import Activity, Heartbeat
+from .feed import ROTATION, UNSEEN, digest
+from .loading import load_workload
+
+_CACHE_BYTES = 4 * 2**30
+# Another run may be using anything newer.
+_KEEP_FOR_S = 24 * 3600
+
+
+def make_references(
+    heartbeat: Heartbeat, workload: str, version: int, case: Mapping[str, Any], precision: str, device: str
+) -> dict[str, Any]:
+    loaded = load_workload(workload, case)
+    identity = [workload, version, _source_digest(loaded), sorted(case["params"].items()), digest(loaded.weights())]
+    folder = cache_folder("references")
+    files, anchor = [], {}
+    for variant in (*ROTATION, UNSEEN):
+        heartbeat.beat(Activity.REFERENCE, "the float64 reference")
+        inputs = loaded.inputs(0, variant)
+        key = hashlib.sha256(repr([*identity, digest(inputs)]).encode()).hexdigest()[:32]
+        file = folder / f"{key}.npz"
+        expected = _cached(file, loaded.reference, inputs, torch.float64, torch.device("cpu"))
+        files.append(str(file))
+        if variant == 0 and precision in DTYPES and precision != "fp32":
+            heartbeat.beat(Activity.REFERENCE, f"eager torch's step in {precision}")
+            file = folder / f"{key}-{precision}-{device.replace(':', '')}-{torch.__version__}.npz"
+            anchor = _cached(file, _eager_errors, loaded, inputs, expected, precision, device)
+    _prune(folder)
+    return {"files": files, "anchor": {name: float(error) for name, error in anchor.items()}}
+
+
+def load_reference(file: str | Path) -> Arrays:
+    with np.load(file, allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def _eager_errors(workload: Workload, inputs: Arrays, expected: Arrays, precision: str, device: str) -> Arrays:
+    eager = workload.reference(inputs, getattr(torch, DTYPES[precision]), Device(device).torch_device)
+    errors = relative_errors(eager, expected, workload.per_item)
+    # Where eager torch overflows it is no yardstick, and must not excuse any error.
+    return {name: np.array(error) for name, error in errors.items() if math.isfinite(error)}
+
+
+def _cached(file: Path, compute: Callable[..., Arrays], *arguments: Any) -> Arrays:
+    with contextlib.suppress(Exception):  # Missing or damaged: the archive has a checksum for each array.
+        arrays = load_reference(file)
+        file.touch()
+        return arrays
+    arrays = compute(*arguments)
+    content = io.BytesIO()
+    save: Any = np.savez
+    save(content, **arrays)
+    write_atomically(file, content.getvalue())
+    return arrays
+
+
+def _source_digest(workload: Workload) -> str:
+    """Of the code beside the workload, so that an edit never meets the answers from before it."""
+    files = sorted(Path(inspect.getfile(type(workload))).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _prune(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        total = 0
+        for used, size, file in sorted((f.stat().st_mtime, f.stat().st_size, f) for f in folder.iterdir())[::-1]:
+            total += size
+            if total > _CACHE_BYTES and time.time() - used > _KEEP_FOR_S:
+                file.unlink()

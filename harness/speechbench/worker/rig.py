@@ -1,0 +1,121 @@
+"""A backend loaded for one case, with its device and inputs. Every pass makes its calls through this."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+
+from ..contract.backend import Arrays, Backend, Setup
+from ..contract.device import Device
+from ..contract.lazy import drain
+from .channel import Activity, Heartbeat
+from .feed import Feed
+from .loading import build_backend, import_backend, library_versions, load_workload
+from .memory import limit_device_memory
+from .probe import numeric_flags, versions
+from .timing import time_call
+
+
+class Call(NamedTuple):
+    seconds: float
+    device_seconds: float | None
+    outputs: Any
+
+
+class Rig:
+    def __init__(
+        self,
+        heartbeat: Heartbeat,
+        workload: str,
+        case: Mapping[str, Any],
+        arm: Mapping[str, Any],
+        memory_limit: int | None = None,
+    ) -> None:
+        self._heartbeat = heartbeat
+        self.chore("set-up")
+        torch.set_num_threads(arm["threads"])
+        self.workload = load_workload(workload, case)
+        weights = self.workload.weights()
+        self._imported_before = set(sys.modules)
+
+        self.chore("its import")
+        start = time.perf_counter()
+        module = import_backend(arm["source"])
+        import_s = time.perf_counter() - start
+
+        self.chore("the device's start")
+        self.device = Device(arm["device"])
+        limit_device_memory(self.device, memory_limit)
+        _start_torch(self.device)
+        self._events = (self.device.timing_event(), self.device.timing_event())
+
+        self.chore("loading")
+        start = time.perf_counter()
+        setup = Setup(self.workload.case, weights, self.device, arm["dtype"], arm["threads"], arm["options"])
+        self.backend: Backend = build_backend(module, self.workload, setup)
+        self.wait()
+        self._load_s = import_s + time.perf_counter() - start
+        self.precision = _coarser(arm["dtype"], self.backend.precision)
+        self.feed = Feed(self.workload, self.backend, weights)
+
+    def wait(self) -> None:
+        # The backend's own queue first, since it may still be feeding the device.
+        self.backend.synchronize()
+        self.device.synchronize()
+
+    def chore(self, doing: str) -> None:
+        self._heartbeat.beat(Activity.CHORE, doing)
+
+    def calling(self, doing: str) -> None:
+        """The backend's code runs next, and `--timeout` bounds it."""
+        self._heartbeat.beat(Activity.CALL, doing)
+
+    def prepare(self, batch: int, variant: int) -> dict[str, Any]:
+        self.chore("the preparation of inputs")
+        return self.backend.prepare(self.feed.placed(batch, variant))
+
+    def call(self, prepared: dict[str, Any], doing: str) -> Call:
+        self.calling(doing)
+        start, end = self._events
+        if start is None:
+            seconds, outputs = time_call(self.backend.step, prepared, self.wait)
+            return Call(seconds, None, outputs)
+
+        def between_events(batch: dict[str, Any]) -> Any:
+            start.record()
+            outputs = drain(self.backend.step(batch))
+            end.record()
+            return outputs
+
+        seconds, outputs = time_call(between_events, prepared, self.wait)
+        return Call(seconds, start.elapsed_time(end) * 1e-3, outputs)
+
+    def read(self, outputs: Any) -> Arrays:
+        self.chore("the reading of its outputs")
+        return self.backend.read(outputs)
+
+    def describe(self) -> dict[str, Any]:
+        return {"load_s": self._load_s, "precision": self.precision, "approximation": self.backend.approximation}
+
+    def conditions(self) -> dict[str, Any]:
+        """What the backend ran with. Read after its steps, since libraries change these as they go."""
+        return {"threads": torch.get_num_threads(), "numeric_flags": numeric_flags(self.device)}
+
+    def versions(self) -> dict[str, str]:
+        return {**versions(), **library_versions(self._imported_before)}
+
+
+def _coarser(dtype: str, declared: str | None) -> str:
+    from_fine = ("fp32", "fp16", "bf16", "int8")
+    return max(dtype, declared or dtype, key=from_fine.index)
+
+
+def _start_torch(device: Device) -> None:
+    """Start torch's threads, autograd and the device, so that their time and memory are charged to no backend."""
+    square = torch.ones(256, 256, device=device.torch_device, requires_grad=True)
+    (square @ square).sum().backward()
+    device.synchronize()

@@ -1,0 +1,85 @@
+"""A worker's requests and replies."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import traceback
+from typing import Any
+
+from ..contract.stages import listening
+from .channel import Channel, Heartbeat, Message
+from .checks import Ledger
+from .failure import classify
+from .inspection import inspect
+from .loading import import_backend
+from .memory import peak_resident_bytes
+from .probe import describe_interpreter
+from .profiler import profile
+from .reference import make_references
+from .rig import Rig
+from .round import Round
+
+
+class Service:
+    """One worker's life: `load`, then `inspect`, `profile`, or a round's `warm_up`, `turn`s and `finish`."""
+
+    def __init__(self, heartbeat: Heartbeat, mark_stages: bool = False) -> None:
+        """`mark_stages` makes stages ranges for an outside profiler in the timed turns too, at some cost."""
+        self._mark_stages = mark_stages
+        self._heartbeat = heartbeat
+        self._ledger = Ledger()
+
+    def handle(self, request: Message) -> Message:
+        reply: Message
+        try:
+            reply = {"value": getattr(self, "_" + request["do"])(**request["arguments"])}
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            traceback.print_exc()
+            failure = classify(error, self._heartbeat.read()[2])
+            reply = {"failure": [failure.status, failure.reason]}
+        return {**reply, "ledger": self._ledger.summary(), "peak_resident_bytes": peak_resident_bytes()}
+
+    def _probe(self) -> Message:
+        return describe_interpreter()
+
+    def _try_import(self, source: str) -> None:
+        import_backend(source)
+
+    def _reference(self, **arguments: Any) -> Message:
+        return make_references(self._heartbeat, **arguments)
+
+    def _load(self, **job: Any) -> Message:
+        self._rig = Rig(self._heartbeat, **job)
+        return self._rig.describe()
+
+    def _inspect(self, references: Message, seconds: float) -> Message:
+        return inspect(self._rig, references, seconds, self._ledger)
+
+    def _profile(self, **arguments: Any) -> Message:
+        return profile(self._rig, **arguments)
+
+    def _warm_up(self, references: Message, **arguments: Any) -> Message:
+        self._round = Round(self._rig, references, self._ledger)
+        return self._round.warm_up(**arguments)
+
+    def _turn(self, seconds: float) -> None:
+        with listening(self._rig.device.profiler_range) if self._mark_stages else contextlib.nullcontext():
+            self._round.turn(seconds)
+
+    def _finish(self) -> Message:
+        return self._round.finish()
+
+
+def serve(channel: Channel, heartbeat: Heartbeat) -> None:
+    service = Service(heartbeat)
+    libc = ctypes.CDLL(None)
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            request = channel.receive()
+            assert request is not None
+            reply = service.handle(request)
+            libc.fflush(None)  # What C libraries printed belongs in the log even if this process is killed.
+            channel.send(reply)

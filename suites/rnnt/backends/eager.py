@@ -1,0 +1,3 @@
+from ..loss import rnnt_loss
+
+__all__ = ["rnnt_loss"]

@@ -1,0 +1,10 @@
+import fast_rnnt
+
+from ..pruned import PrunedStep
+
+
+class Pruned(PrunedStep):
+    library = fast_rnnt
+
+
+BACKEND = Pruned

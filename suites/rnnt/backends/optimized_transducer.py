@@ -1,0 +1,64 @@
+"""optimized_transducer takes the lattices packed end to end, so its joiner never computes the padding."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import optimized_transducer
+import torch
+from torch import Tensor
+from torch.nn.functional import linear, pad
+
+from speechbench import Setup, Unsupported
+from speechbench.contract.backend import Arrays
+
+from ..step import BLANK, Batch, JoinerStep
+
+
+class Packed(JoinerStep):
+    loss_name = "total_loss"
+
+    def __init__(self, setup: Setup) -> None:
+        if setup.dtype != "fp32":
+            raise Unsupported("optimized_transducer takes fp32 only")
+        super().__init__(setup)
+
+    def place(self, inputs: Arrays) -> Batch:
+        # A data loader has the lengths on the host, so the step need not read them back from the device.
+        shapes = list(zip(inputs["logit_lengths"].tolist(), inputs["target_lengths"].tolist()))
+        return {**super().place(inputs), "shapes": shapes}
+
+    def join(self, batch: Batch) -> Tensor:
+        """Logits (the sum of T × (U + 1), V)."""
+        sums = [
+            (encoder[:frames, None] + decoder[None, : labels + 1]).flatten(0, 1)
+            for encoder, decoder, (frames, labels) in zip(batch["encoder"], batch["decoder"], batch["shapes"])
+        ]
+        packed = torch.cat(sums)
+        del sums
+        return linear(torch.tanh(packed), self.weights["weight"], self.weights["bias"])
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        lengths = batch["logit_lengths"], batch["target_lengths"]
+        total: Tensor = optimized_transducer.transducer_loss(
+            logits, batch["targets"], *lengths, BLANK, from_log_softmax=False, reduction="sum"
+        )
+        return total
+
+    def gradients(self, batch: Batch) -> dict[str, Any]:
+        return {**super().gradients(batch), "shapes": batch["shapes"]}
+
+    def read(self, outputs: Any) -> Arrays:
+        outputs = dict(outputs)
+        shapes = outputs.pop("shapes")
+        if "logits_grad" in outputs:
+            longest = max(frames for frames, _ in shapes)
+            lattices = outputs["logits_grad"].split([frames * (labels + 1) for frames, labels in shapes])
+            outputs["logits_grad"] = (
+                pad(lattice.view(frames, labels + 1, -1), (0, 0, 0, 0, 0, longest - frames))
+                for lattice, (frames, labels) in zip(lattices, shapes)
+            )
+        return super().read(outputs)
+
+
+BACKEND = Packed

@@ -1,0 +1,49 @@
+"""Grouping utterances into batches. An utterance's T (frames) and U (labels) always stay together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from speechbench import UsageError
+
+Shape = tuple[int, int]
+Batch = Sequence[Shape]
+
+
+def fixed_size_batches(table: Sequence[Shape], size: int) -> list[Batch]:
+    """Whole batches, in the table's order."""
+    return [list(table[start : start + size]) for start in range(0, len(table) - size + 1, size)]
+
+
+def sorted_batches(table: Sequence[Shape], max_frames: int) -> list[Batch]:
+    """Longest first, each with at most `max_frames` frames before padding."""
+    ordered = sorted(table, key=lambda shape: -shape[0])
+    if ordered[0][0] > max_frames:
+        raise UsageError(f"max_frames={max_frames} is out of range: the longest utterance has {ordered[0][0]} frames.")
+    batches: list[list[Shape]] = [[]]
+    frames = 0
+    for shape in ordered:
+        if frames + shape[0] > max_frames:
+            batches.append([])
+            frames = 0
+        batches[-1].append(shape)
+        frames += shape[0]
+    return list(batches)
+
+
+def spread(batches: Sequence[Batch], count: int) -> list[Batch]:
+    """From the middle of `count` equal parts of the list: the first of a sorted list would all be the longest."""
+    return [batches[(2 * index + 1) * len(batches) // (2 * count)] for index in range(count)]
+
+
+def lattice_cells(batch: Batch) -> int:
+    return sum(frames * (labels + 1) for frames, labels in batch)
+
+
+def padded_cells(batch: Batch) -> int:
+    return len(batch) * max(frames for frames, _ in batch) * (max(labels for _, labels in batch) + 1)
+
+
+def padding_waste(batches: Sequence[Batch]) -> float:
+    """The share of the padded lattices that is padding."""
+    return 1 - sum(map(lattice_cells, batches)) / sum(map(padded_cells, batches))

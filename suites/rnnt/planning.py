@@ -1,0 +1,36 @@
+"""From a case's parameters to its list of batches, each a list of (T, U)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from speechbench import Case, Suite, UsageError
+
+from .batching import Batch, fixed_size_batches, sorted_batches, spread
+from .shapes import load_shapes
+
+
+class RnntSuite(Suite):
+    def resolve(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        table, wanted = load_shapes(params["shapes"]), params["batches"]
+        if params["max_frames"] is None:
+            size = params["batch_size"]
+            if size * wanted > len(table):
+                raise UsageError(
+                    f"batch_size={size} with batches={wanted} is out of range: it takes {size * wanted:,} utterances, "
+                    f"and shapes={params['shapes']} has {len(table):,}."
+                )
+            return {"batches": fixed_size_batches(table[: size * wanted], size)}
+        batches = sorted_batches(table, params["max_frames"])
+        if wanted > len(batches):
+            raise UsageError(f"batches={wanted} is out of range: shapes={params['shapes']} makes {len(batches):,}.")
+        return {"batches": spread(batches, wanted)}
+
+    def smaller(self, case: Case) -> Case | None:
+        first: Batch = case.data["batches"][0]
+        halved = [(max(frames // 2, 1), (labels + 1) // 2) for frames, labels in first]
+        if halved == [tuple(shape) for shape in first]:
+            return None
+        name = f"the first batch cut to T ≤ {max(t for t, _ in halved)} and U ≤ {max(u for _, u in halved)}"
+        return Case(name, case.params, {"batches": [halved]})

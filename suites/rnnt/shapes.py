@@ -1,0 +1,107 @@
+"""The tables of (T, U) that `shapes=` takes."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from importlib.resources import files
+from pathlib import Path
+
+from speechbench import UsageError
+from speechbench.contract.downloads import checked_download
+from speechbench.contract.tables import read_table
+from speechbench.contract.workload import frozen_random
+
+from .batching import Shape
+
+LIBRISPEECH_URL = (
+    "https://raw.githubusercontent.com/csukuangfj/transducer-loss-benchmarking/"
+    "8373897fd86a64425baa198247cde439f10b1bd2/shape_info.pt"
+)
+LIBRISPEECH_SHA256 = "722d05e6d80af619fae90459fe71a02423fdc57a29454821d94638c808d25891"
+# Eleven hours of speech at 25 frames a second. Anything longer is samples or milliseconds, given by mistake.
+_LONGEST = 1_000_000
+
+
+def load_shapes(source: str) -> list[Shape]:
+    if source == "drawn":
+        return _drawn()
+    if source == "drawn-short":
+        return [(frames // 10, max(labels // 10, 1)) for frames, labels in _drawn()]
+    path = _download_librispeech() if source == "librispeech" else Path(source)
+    status = path.stat()
+    return _read_file(path, (status.st_mtime_ns, status.st_size))
+
+
+@functools.cache
+def _drawn() -> list[Shape]:
+    """Seeded rows with LibriSpeech's distribution. None of them is a real utterance."""
+    import numpy as np
+
+    figures = json.loads((files("speechbench_data.rnnt") / "librispeech-shape-statistics.json").read_text())
+    generator = frozen_random("rnnt shapes")
+    ranks = generator.uniform(0, 100, figures["utterances"])
+    frames = np.interp(ranks, figures["percentiles"], figures["frames"]).round().astype(int)
+    band = np.digitize(frames, figures["frame_band_edges"])
+    mean, deviation = (
+        np.take(figures["labels_per_frame_mean"], band),
+        np.take(figures["labels_per_frame_deviation"], band),
+    )
+    labels = (frames * generator.normal(mean, deviation)).round().clip(figures["fewest_labels"], figures["most_labels"])
+    return list(zip(frames.tolist(), labels.astype(int).tolist()))
+
+
+def _download_librispeech() -> Path:
+    url = os.environ.get("SPEECHBENCH_LIBRISPEECH_URL") or LIBRISPEECH_URL
+    try:
+        return checked_download(url, LIBRISPEECH_SHA256, max_bytes=2**24)
+    except UsageError as error:
+        raise UsageError(
+            f"{error} Give a copy as shapes=FILE.pt, or use shapes=drawn, which needs no network."
+        ) from None
+
+
+@functools.lru_cache(maxsize=4)
+def _read_file(path: Path, version: object) -> list[Shape]:
+    """Cached, since every case of a sweep asks for it. `version` changes with the file."""
+    table = _read_tensor(path) if path.suffix.lower() in (".pt", ".pth") else _read_text(path)
+    if not table:
+        raise UsageError(f"{path} has no rows.")
+    return table
+
+
+def _read_text(path: Path) -> list[Shape]:
+    table = []
+    for record in read_table(path, ("T", "U")):
+        shape = (record.whole_number("T"), record.whole_number("U"))
+        if cause := _impossible(*shape):
+            raise record.error(cause)
+        table.append(shape)
+    return table
+
+
+def _read_tensor(path: Path) -> list[Shape]:
+    import torch
+
+    try:
+        tensor = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise UsageError(
+            f"{path} is damaged, or holds more than tensors and so is not loaded ({type(error).__name__})."
+        ) from None
+    if not isinstance(tensor, torch.Tensor) or tensor.ndim != 2 or tensor.shape[1] != 2 or tensor.is_complex():
+        found = f"shape {tuple(tensor.shape)}" if isinstance(tensor, torch.Tensor) else f"a {type(tensor).__name__}"
+        raise UsageError(f"{path} must hold one tensor of shape (utterances, 2), with T and U, not {found}.")
+    rows = tensor.tolist()
+    for number, (frames, labels) in enumerate(rows, start=1):
+        if cause := _impossible(frames, labels):
+            raise UsageError(f"{path}, row {number}: {cause}.")
+    return [(int(frames), int(labels)) for frames, labels in rows]
+
+
+def _impossible(frames: float, labels: float) -> str | None:
+    for name, value, least in (("T", frames, 1), ("U", labels, 0)):
+        if not least <= value <= _LONGEST or value != int(value):
+            return f"{name} is {value}, and must be a whole number from {least} to {_LONGEST:,}"
+    return None

@@ -1,0 +1,99 @@
+"""The RNN-T workload: its inputs, its right answer, and how answers are judged."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from types import ModuleType
+
+import numpy as np
+import torch
+
+from speechbench import Backend, Case, Setup, Workload
+from speechbench.contract.accuracy import relative_errors
+from speechbench.contract.backend import Arrays
+from speechbench.contract.workload import frozen_random
+
+from .batching import lattice_cells, padding_waste
+from .pruned import PrunedStep, bound_errors
+from .reference import reference_outputs
+from .step import BLANK, FunctionStep
+
+# Summing thousands of log-probabilities in float32 leaves honest libraries' gradients off by up to 1.3e-3.
+_GRADIENT_TOLERANCE = 4e-3
+_LOSS_TOLERANCE = 1e-4
+
+
+class RnntWorkload(Workload):
+    per_item = frozenset({"loss", "encoder_grad", "decoder_grad", "logits_grad"})
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case)
+        self._shapes = case.data["batches"]
+        self._vocab, self._dim = case.params["vocab"], case.params["dim"]
+        self.batches = len(self._shapes)
+
+    def weights(self) -> Arrays:
+        """The joiner's, and those of the two projections that pruned losses add, as `nn.Linear` would draw them."""
+        generator, bound = frozen_random("rnnt weights"), self._dim**-0.5
+        return {
+            prefix + name: generator.uniform(-bound, bound, shape).astype(np.float32)
+            for prefix in ("", "encoder_", "decoder_")
+            for name, shape in (("weight", (self._vocab, self._dim)), ("bias", (self._vocab,)))
+        }
+
+    def inputs(self, batch: int, variant: int) -> Arrays:
+        """encoder (N, T, dim) and decoder (N, U + 1, dim) in [0, 1); targets (N, U), padded with the blank."""
+        generator = frozen_random("rnnt inputs", batch, variant)
+        frames, labels = np.array(self._shapes[batch], dtype=np.int32).T.copy()
+
+        def uniform(length: int) -> np.typing.NDArray[np.float32]:
+            steps = generator.randint(0, 2**24, (len(frames), length, self._dim), dtype=np.int32)
+            return steps.astype(np.float32) / np.float32(2**24)
+
+        targets = generator.randint(1, self._vocab, (len(frames), labels.max()), dtype=np.int32)
+        targets[np.arange(labels.max()) >= labels[:, None]] = BLANK
+        return {
+            "encoder": uniform(frames.max()),
+            "decoder": uniform(labels.max() + 1),
+            "targets": targets,
+            "logit_lengths": frames,
+            "target_lengths": labels,
+        }
+
+    def reference(self, inputs: Arrays, dtype: torch.dtype, device: torch.device) -> Arrays:
+        return reference_outputs(self.weights(), inputs, self.case.params["scope"] == "loss", dtype, device)
+
+    def adapt(self, functions: ModuleType, setup: Setup) -> Backend:
+        return FunctionStep(setup, functions)
+
+    def tolerance(self, output: str) -> float:
+        return _GRADIENT_TOLERANCE if output.endswith("_grad") else _LOSS_TOLERANCE
+
+    def errors(self, backend: Backend, answer: Arrays, expected: Arrays) -> dict[str, float]:
+        if isinstance(backend, PrunedStep):
+            return bound_errors(answer, expected)
+        if "total_loss" in answer and "loss" in expected:
+            expected = dict(expected)
+            expected["total_loss"] = np.asarray(expected.pop("loss").sum())
+        return relative_errors(answer, expected, self.per_item)
+
+    def further_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
+        return backend.errors_without_pruning(inputs, expected) if isinstance(backend, PrunedStep) else {}
+
+    def counters(self) -> Mapping[str, float]:
+        frames = sum(frames for batch in self._shapes for frames, _ in batch)
+        return {"frames": frames / self.batches, "lattice_cells": sum(map(lattice_cells, self._shapes)) / self.batches}
+
+    def metrics(
+        self, backend: Backend, answer: Arrays, expected: Arrays, errors: Mapping[str, float]
+    ) -> Mapping[str, float]:
+        loss = float(answer.get("loss", answer.get("total_loss", np.array(math.nan))).sum(dtype=np.float64))
+        metrics = {
+            "loss": loss,
+            "gradient_error": max(error for output, error in errors.items() if output.endswith("_grad")),
+            "padding_waste": padding_waste(self._shapes),
+        }
+        if backend.approximation:
+            metrics["loss_gap"] = loss / float(expected["loss"].sum()) - 1
+        return metrics
