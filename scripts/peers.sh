@@ -19,10 +19,15 @@ build_against_torch() (
   flags="-DCMAKE_BUILD_TYPE=Release -DFETCHCONTENT_FULLY_DISCONNECTED=ON -DFT_BUILD_TESTS=OFF"
   flags+=" -DFETCHCONTENT_SOURCE_DIR_PYBIND11=$cmake_files -DCMAKE_PROJECT_INCLUDE=$cmake_files/std.cmake"
   flags+=" -DCMAKE_CXX_FLAGS=-I$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')"
-  flags+=" -DTorch_DIR=$cmake_files -DFT_WITH_CUDA=OFF -DOT_WITH_CUDA=OFF"
-  wheels=$cache/wheels/$("$python" -c 'import sys, torch; print(sys.implementation.cache_tag, torch.__version__, sep="-")')
+  if command -v nvcc >/dev/null && "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
+    target=cuda
+  else
+    target=cpu
+    flags+=" -DTorch_DIR=$cmake_files -DFT_WITH_CUDA=OFF -DOT_WITH_CUDA=OFF"
+  fi
+  wheels=$cache/wheels/$target-$("$python" -c 'import sys, torch; print(sys.implementation.cache_tag, torch.__version__, sep="-")')
   if ! compgen -G "$wheels/$name-$version-*.whl" >/dev/null; then
-    echo "Building $name $version for the CPU (a few minutes)"
+    echo "Building $name $version for $target (a few minutes)"
     "$python" -m pip install --quiet setuptools wheel
     MAKEFLAGS=-j$(getconf _NPROCESSORS_ONLN) FT_CMAKE_ARGS=$flags OT_CMAKE_ARGS=$flags \
       "$python" -m pip wheel --quiet --no-cache-dir --no-build-isolation --no-deps --wheel-dir "$wheels" "$name==$version"

@@ -20,17 +20,17 @@ def parse_size(text: str) -> int:
 def format_size(size: float) -> str:
     for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
         if size >= scale:
-            return f"{_three_digits(size / scale)} {unit}"
+            return f"{three_digits(size / scale)} {unit}"
     return f"{size:.0f} B"
 
 
 def format_seconds(seconds: float) -> str:
     for unit, scale in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
         if abs(seconds) >= scale:
-            return f"{_three_digits(seconds / scale)} {unit}"
+            return f"{three_digits(seconds / scale)} {unit}"
     return f"{seconds * 1e9:.0f} ns"
 
 
-def _three_digits(value: float) -> str:
+def three_digits(value: float) -> str:
     decimals = 0 if abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2
     return f"{value:.{decimals}f}"

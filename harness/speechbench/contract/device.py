@@ -28,7 +28,7 @@ class Device:
         self.name = name
         self.torch_device: torch.device = torch.device(name)
         self.is_cpu = self.type == "cpu"
-        self.module: Any = getattr(torch, self.type, None)
+        self.module: Any = vars(torch).get(self.type, object())
         if self.is_cpu:
             return
         count = device_count(self.type)

@@ -94,7 +94,7 @@ def _open(request: Request) -> tuple[_Source, Request]:
     own = read_yaml(path, UserPreset)
     options = [f"{label}.{key}={value}" for label, given in own.options.items() for key, value in given.items()]
     if any(spec.is_file or spec.python for spec in map(parse_spec, own.backends)) or any(
-        key.startswith("env") for given in own.options.values() for key in given
+        ".env." in each for each in options
     ):
         raise UsageError(f"{path}: backend files, interpreters and env run code, so give them on the command line.")
     suite, base = load_suite(own.suite), request.preset or own.preset

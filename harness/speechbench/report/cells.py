@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..results.model import Comparison, Row
-from ..units import format_seconds, format_size
+from ..units import format_seconds, format_size, three_digits
 
 NOTHING = "–"
 
@@ -33,8 +33,8 @@ def number(value: float) -> str:
     """Three significant digits, with k, M, G or T."""
     for suffix, scale in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if abs(value) >= scale * 0.9995:
-            return f"{value / scale:.3g} {suffix}"
-    return f"{value:.3g}"
+            return f"{three_digits(value / scale)} {suffix}"
+    return three_digits(value) if abs(value) >= 1 else f"{value:.3g}"
 
 
 def ratio(value: float) -> str:

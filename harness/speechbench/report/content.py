@@ -124,9 +124,21 @@ def _row_notes(row: Row, plan: Plan, companion: str | None) -> Iterator[str]:
     yield from row.notes
 
 
+def stage_names(rows: Sequence[Row]) -> list[str]:
+    """Of all rows, in an order that agrees with each row's own."""
+    names: list[str] = []
+    for row in rows:
+        place = 0
+        for name in row.stages:
+            if name not in names:
+                names.insert(place, name)
+            place = names.index(name) + 1
+    return names
+
+
 def stage_table(results: Results) -> Table:
     plan, rows = results.plan, [row for row in ok_rows(results) if row.stages]
-    stages = list(dict.fromkeys(name for row in rows for name in row.stages))
+    stages = stage_names(rows)
     names = _name_header(plan)
 
     def line(row: Row) -> list[str]:
@@ -154,9 +166,8 @@ def detail_table(results: Results) -> Table:
         "tolerance": [cells.optional(row.tolerance, "{:.1e}".format) for row in rows],
     }
     for metric in dict.fromkeys(name for row in rows for name in row.metrics if name != plan.throughput):
-        columns[plain(metric.replace("_", " "))] = [
-            cells.optional(row.metrics.get(metric), cells.number) for row in rows
-        ]
+        show = cells.number if metric.endswith("_per_second") else "{:.5g}".format
+        columns[plain(metric.replace("_", " "))] = [cells.optional(row.metrics.get(metric), show) for row in rows]
     columns = {name: values for name, values in columns.items() if set(values) != {NOTHING}}
     lines = [[*_names(row, plan), *(values[index] for values in columns.values())] for index, row in enumerate(rows)]
     return Table("Details", [*_name_header(plan), *columns], lines, len(_name_header(plan)))

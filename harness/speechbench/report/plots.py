@@ -112,18 +112,18 @@ class _Painter:
             axes.plot([each.speedup], [place], "o", color=self._colours[row.backend])
         axes.set_xscale("log")
         _label_ticks(axes.xaxis, lambda value: f"{value:g}×")
-        _label_rows(axes, [f"{cells.ratio(each.speedup)}× {each.verdict}" for each in comparisons])
+        _label_rows(axes, [f"{cells.ratio(each.speedup)}×, {each.verdict}" for each in comparisons])
 
     def stages(self, axes: Axes, rows: Sequence[Row]) -> None:
         totals = [row.median_s or 1.0 for row in rows]
         as_shares = _spans_decades(totals)
         scales = totals if as_shares else [1.0] * len(rows)
-        names = list(dict.fromkeys(name for row in rows for name in row.stages))
+        names = content.stage_names(rows)
         starts, handles = [0.0] * len(rows), []
         for index, name in enumerate(names):
             widths = [row.stages.get(name, 0.0) / scale for row, scale in zip(rows, scales)]
             colour = matplotlib.colormaps["Set2"](index % 8)
-            handles.append(axes.barh(range(len(rows)), widths, 0.65, starts, color=colour))
+            handles.append(axes.barh(range(len(rows)), widths, 0.65, starts, color=colour)[0])
             starts = [start + width for start, width in zip(starts, widths)]
         marks = [total / scale for total, scale in zip(totals, scales)]
         axes.plot(marks, range(len(rows)), "|", color=_INK, markersize=17, markeredgewidth=2)

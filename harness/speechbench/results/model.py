@@ -92,7 +92,7 @@ class Row(Stored):
     staged_step_s: float | None = None
     metrics: dict[str, float] = {}
     checks: list[Check] = []
-    #: The relative error of the output that came nearest to its tolerance, and that tolerance.
+    #: The largest relative error of any output, and the tolerance for that output.
     error: float | None = None
     tolerance: float | None = None
 

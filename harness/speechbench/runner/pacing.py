@@ -14,8 +14,6 @@ Item = TypeVar("Item")
 SLOW_STEP_S = 1.0
 # Turns this short put the same moment of a noisy machine into every backend's samples.
 _SHORTEST_TURN_S = 0.05
-# Two passes come back to the first call's inputs, which the guard against remembered answers needs.
-_FEWEST_TURNS = 2
 _MOST_TURNS = 20
 _LONGEST_WINDOW_S = 0.125
 _USABLE_SHARE_OF_MEMORY = 0.85
@@ -27,10 +25,13 @@ def pass_seconds(row: Row) -> float:
     return (row.staged_step_s or 0.0) * row.batches
 
 
-def count_turns(rows: Sequence[Row], seconds: float) -> int:
-    """An even number, so that each order can be followed by its reverse."""
+def count_turns(rows: Sequence[Row], seconds: float, is_first_round: bool) -> int:
+    """Even, so that each order is followed by its reverse; or one, whose reverse is the closing call."""
     fitting = seconds / max(_SHORTEST_TURN_S, *map(pass_seconds, rows))
-    return max(_FEWEST_TURNS, min(_MOST_TURNS, 2 * round(fitting / 2)))
+    # A second pass comes back to the first call's inputs, which shows whether answers are remembered.
+    # Once is enough: with one pass, no timed call meets values that its process has seen.
+    fewest = 2 if is_first_round else 1
+    return max(fewest, min(_MOST_TURNS, 2 * round(fitting / 2)))
 
 
 def warm_up_window(seconds: float) -> float:
@@ -40,10 +41,10 @@ def warm_up_window(seconds: float) -> float:
 def turn_order(items: Sequence[Item], turns: int, generator: random.Random) -> list[Item]:
     """Random orders, each followed by its reverse, so that a drift in the machine's speed falls on all alike."""
     order: list[Item] = []
-    for _ in range(turns // 2):
+    for _ in range((turns + 1) // 2):
         shuffled = generator.sample(items, len(items))
         order += shuffled + shuffled[::-1]
-    return order
+    return order[: turns * len(items)]
 
 
 def fit_together(rows: Sequence[Row], free_bytes: int) -> bool:
@@ -60,9 +61,9 @@ def fit_together(rows: Sequence[Row], free_bytes: int) -> bool:
     return True
 
 
-def estimate_round(rows: Sequence[Row], seconds: float) -> float:
+def estimate_round(rows: Sequence[Row], seconds: float, is_first_round: bool) -> float:
     """The seconds that one round of one case will take."""
-    total, turns = 0.0, count_turns(rows, seconds)
+    total, turns = 0.0, count_turns(rows, seconds, is_first_round)
     for row in rows:
         step, one_pass = row.staged_step_s or 0.0, pass_seconds(row)
         warm_up = 0.0 if step > SLOW_STEP_S else 2 * max(one_pass, warm_up_window(seconds))

@@ -34,7 +34,7 @@ class _Entrant:
 def play_round(launcher: Launcher, case: Case, playing: Sequence[tuple[Arm, Row]], conditions: Conditions) -> None:
     """Add one round to each of the rows, or end a row with its failure. An interrupted round adds nothing."""
     live = [row for _, row in playing]
-    turns = pacing.count_turns(live, launcher.plan.seconds)
+    turns = pacing.count_turns(live, launcher.plan.seconds, is_first_round=not live[0].rounds)
     together = len(playing) == 1 or pacing.fit_together(live, machine.free_memory())
     entrants = _play(launcher, case, playing, turns, together, conditions)
     if together and len(playing) > 1 and any(each.failure and each.failure.status == "oom" for each in entrants):
@@ -81,11 +81,12 @@ def _take_turns(
         return time.process_time() + sum(entrant.worker.cpu_seconds() for entrant in group if entrant.worker)
 
     with watching(conditions, own_cpu_seconds):
-        for entrant in pacing.turn_order(group, turns, generator):
+        order = pacing.turn_order(group, turns, generator)
+        for entrant in order:
             if entrant.worker and not entrant.failure:
                 with _noting_failure(entrant):
                     entrant.worker.ask("turn", seconds=seconds)
-        for entrant in generator.sample(group, len(group)):
+        for entrant in order[::-1][: len(group)]:
             if entrant.worker and not entrant.failure:
                 with _noting_failure(entrant):
                     entrant.found |= entrant.worker.ask("finish")

@@ -6,6 +6,7 @@ from ..plan.model import Arm, Plan, PlannedCase
 from ..results.model import Check, Row
 from ..worker.channel import Message
 from ..worker.failure import Failure
+from ..worker.ledger import worse
 
 NOT_MEASURED = "Not measured: the run had not come to this row. --resume goes on from there."
 
@@ -40,9 +41,8 @@ def take_ledger(row: Row, ledger: Message) -> None:
     checks = {check.name: check for check in row.checks} | {each["name"]: Check(**each) for each in ledger["checks"]}
     row.checks = list(checks.values())
     if ledger["worst"]:
-        error, tolerance = ledger["worst"]
-        if row.error is None or row.tolerance is None or error / tolerance > row.error / row.tolerance:
-            row.error, row.tolerance = error, tolerance
+        so_far = None if row.error is None or row.tolerance is None else (row.error, row.tolerance)
+        row.error, row.tolerance = worse(so_far, ledger["worst"])
 
 
 def fail(row: Row, arm: Arm, failure: Failure) -> None:

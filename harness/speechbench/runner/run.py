@@ -83,7 +83,7 @@ class Run:
         for each in self._open_cases():
             live = [row for _, row in each.playing]
             for number in range(len(live[0].rounds), plan.rounds):
-                costs[number, each.case.name] = pacing.estimate_round(live, plan.seconds)
+                costs[number, each.case.name] = pacing.estimate_round(live, plan.seconds, is_first_round=number == 0)
         numbers = sorted({number for number, _ in costs})
         for number in numbers:
             self._hosts.close()

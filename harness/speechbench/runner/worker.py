@@ -12,7 +12,7 @@ from ..worker.failure import Failure
 
 
 class Worker(contextlib.AbstractContextManager["Worker"]):
-    #: Its checks so far, and the error that came nearest to its tolerance.
+    #: Its checks so far, and its worst error with the tolerance for it.
     ledger: Message = {"checks": [], "worst": None}
 
     def ask(self, do: str, **arguments: Any) -> Any:

@@ -7,8 +7,9 @@ import traceback
 from collections.abc import Mapping
 from typing import Any
 
-from .checks import Judge, Ledger
 from .failure import describe
+from .judge import Judge
+from .ledger import Ledger
 from .memory import Peak, device_memory, measure_peak, peak_resident_bytes, resident_bytes
 from .observation import Observer
 from .rig import Rig
@@ -36,12 +37,6 @@ def inspect(rig: Rig, references: Mapping[str, Any], seconds: float, ledger: Led
     judge.check_inputs_intact()
     errors = judge.check(first_answer, 0, "first answer", "its first call")
     expected = judge.expected(0, first_answer)
-    rig.calling("the suite's further checks")
-    if references["files"] and (
-        further := rig.workload.further_errors(rig.backend, rig.workload.inputs(0, 0), expected)
-    ):
-        judge.accept(further, "further checks", "the suite's further checks")
-        errors = {name: max(errors.get(name, 0.0), further.get(name, 0.0)) for name in {*errors, *further}}
 
     stages, staged_step_s = time_stages(rig, seconds)
     held, free = device_memory(rig.device)
@@ -52,6 +47,11 @@ def inspect(rig: Rig, references: Mapping[str, Any], seconds: float, ledger: Led
         "device_peak_bytes": max(held, *(peak.reserved_bytes or 0 for peak in peaks)),
         "device_free_bytes": None if free is None else free + held,
     }
+    rig.calling("the suite's further checks")
+    further = references["files"] and rig.workload.further_errors(rig.backend, rig.workload.inputs(0, 0), expected)
+    if further:
+        judge.accept(further, "further checks", "the suite's further checks")
+        errors = {name: max(errors.get(name, 0.0), further.get(name, 0.0)) for name in {*errors, *further}}
     versions = rig.versions()
     notes = [*_observe(rig, ledger), *rig.backend.notes()]
     if any(peak.is_lower_bound for peak in peaks):

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..contract.backend import DTYPES
-from .checks import Ledger
+from .ledger import Ledger
 
 CHECK = "device and dtype as declared"
 # Scalars, masks and other small change in another dtype say nothing about where the work is done.
@@ -20,7 +20,7 @@ class Observer(TorchDispatchMode):
     """Notes the largest floating-point result in each dtype and on each type of device."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._largest: dict[tuple[torch.dtype, str], int] = {}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -99,7 +99,7 @@ class _Cycles:
     def keep(self, profiler: Any) -> None:
         self._save_trace(profiler)
         # A kernel is also an event of its own, but its time already stands with the operator that launched it.
-        events = [event for event in profiler.events() if event.device_type == torch.autograd.DeviceType.CPU]
+        events = [event for event in profiler.events() if event.device_type.name == "CPU"]
         self.steps += sorted(int(e.name[len(_STEP_PREFIX) :]) for e in events if e.name.startswith(_STEP_PREFIX))
         # By time and not by parent: backward runs on another thread, and inputs are prepared between the ranges.
         spans = sorted((event.time_range.start, event.time_range.end) for event in events if event.name == _STEP_RANGE)

@@ -8,8 +8,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from .checks import Judge, Ledger
 from .feed import ROTATION, UNSEEN
+from .judge import Judge
+from .ledger import Ledger
 from .rig import Call, Rig
 from .time_guards import guard_times, try_unseen
 from .timing import repeat_for, settle
@@ -58,7 +59,7 @@ class Round:
         trial, answer = try_unseen(rig, UNSEEN)
         self._judge.check(answer, UNSEEN, "unseen inputs", "a call on values that it had never seen")
         self._judge.check_inputs_intact()
-        guard_times(rig, trial, statistics.median(self._repeated_s), self._ledger)
+        guard_times(rig, trial, statistics.median(self._repeated_s) if self._repeated_s else None, self._ledger)
         if rig.workload.batches == 1:  # That call was a whole pass, timed like any other.
             self._samples.append(trial.step_s)
         device_s = statistics.median(self._device_samples) if self._device_samples else None
@@ -85,9 +86,9 @@ class Round:
         return total / batches
 
     def _check_if_affordable(self, call: Call, variant: int, timed: bool) -> None:
-        """Checks every call that is long beside its check, and a share of the shorter ones."""
+        """Checks the first calls, every call that is long beside its check, and a share of the shorter ones."""
         self._checking_credit_s = min(self._checking_credit_s + call.seconds * _CHECKING_SHARE, 0.0)
-        if self._checking_credit_s < 0 and not (timed and self._passes <= len(ROTATION)):
+        if self._checking_credit_s < 0 and self._passes > len(ROTATION):
             return
         start = time.perf_counter()
         name, when = ("timed answers", "a timed call") if timed else ("warm-up answers", "a warm-up call")

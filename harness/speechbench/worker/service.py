@@ -9,9 +9,9 @@ from typing import Any
 
 from ..contract.stages import listening
 from .channel import Channel, Heartbeat, Message
-from .checks import Ledger
 from .failure import classify
 from .inspection import inspect
+from .ledger import Ledger
 from .loading import import_backend
 from .memory import peak_resident_bytes
 from .probe import describe_interpreter

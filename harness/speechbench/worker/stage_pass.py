@@ -15,6 +15,9 @@ from .rig import Rig
 from .timing import repeat_for
 
 _MOST_PASSES = 50
+# The first pass may still be cold, which a median of three outvotes. A long pass is not worth repeating.
+_FEWEST_PASSES = 3
+_LONG_PASS_S = 1.0
 
 
 class StageClock:
@@ -57,6 +60,8 @@ def time_stages(rig: Rig, seconds: float) -> tuple[dict[str, float], float]:
         return total / batches
 
     totals = repeat_for(seconds, one_pass, _MOST_PASSES)
+    while len(totals) < _FEWEST_PASSES and totals[-1] * batches < _LONG_PASS_S:
+        totals.append(one_pass())
     names = dict.fromkeys(name for clock in clocks for name in clock.seconds)
     stages = {name: statistics.median(clock.seconds[name] for clock in clocks) / batches for name in names}
     return stages, statistics.median(totals)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..contract.backend import Arrays
 from ..units import format_seconds
-from .checks import Ledger
 from .feed import ROTATION, UNSEEN
+from .ledger import Ledger
 from .rig import Rig
 
 FINISHED = "finished when the clock stopped"
@@ -34,9 +34,9 @@ def try_unseen(rig: Rig, variant: int) -> tuple[Trial, Arrays]:
     return Trial(call.seconds, (middle - start) - (time.perf_counter() - middle)), answer
 
 
-def guard_times(rig: Rig, trial: Trial, repeated_s: float, ledger: Ledger) -> None:
-    """`repeated_s` is the step's time on values seen before. Raises `Failure` if either guard fires."""
-    unfinished = remembered = True
+def guard_times(rig: Rig, trial: Trial, seen_s: float | None, ledger: Ledger) -> None:
+    """`seen_s` is the step's time on values seen before, if any was timed. Raises `Failure` if a guard fires."""
+    unfinished, remembered, repeated_s = True, seen_s is not None, seen_s or 0.0
     for attempt in range(_TRIALS):
         if attempt:
             # The two are timed next to each other, so that a busy spell on the machine slows both.
@@ -58,7 +58,8 @@ def guard_times(rig: Rig, trial: Trial, repeated_s: float, ledger: Ledger) -> No
     if remembered:
         raise ledger.failed(NOT_REMEMBERED, "invalid", f"It remembers answers: a step takes {times}.")
     ledger.passed(FINISHED, f"a read after the wait took {format_seconds(max(trial.late_s, 0))} more than an idle one")
-    ledger.passed(NOT_REMEMBERED, times)
+    if seen_s is not None:
+        ledger.passed(NOT_REMEMBERED, times)
 
 
 def _is_gap(gap_s: float, step_s: float) -> bool:

@@ -1,4 +1,4 @@
-"""Judging answers against the reference, and the record of all checks."""
+"""Judging answers against the reference."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import torch
 
 from ..contract.backend import DTYPES, Arrays
 from ..contract.errors import Mismatch
-from .failure import Failure
+from .ledger import Ledger
 from .reference import load_reference
 from .rig import Rig
 
@@ -19,29 +19,6 @@ from .rig import Rig
 _ANCHOR_FACTOR = 4.0
 # Eager torch has no int8 to anchor to.
 _INT8_TOLERANCE = 0.1
-
-
-class Ledger:
-    """The checks of one worker, by name."""
-
-    def __init__(self) -> None:
-        self._checks: dict[str, dict[str, Any]] = {}
-        self._worst: tuple[float, float] | None = None
-
-    def passed(self, name: str, detail: str) -> None:
-        self._checks[name] = {"name": name, "passed": True, "detail": detail}
-
-    def failed(self, name: str, status: str, reason: str) -> Failure:
-        self._checks[name] = {"name": name, "passed": False, "detail": reason}
-        return Failure(status, reason)
-
-    def note_error(self, error: float, tolerance: float) -> None:
-        if self._worst is None or error / tolerance > self._worst[0] / self._worst[1]:
-            self._worst = (error, tolerance)
-
-    def summary(self) -> dict[str, Any]:
-        finite = self._worst is not None and math.isfinite(self._worst[0])
-        return {"checks": list(self._checks.values()), "worst": self._worst if finite else None}
 
 
 class Judge:
@@ -89,11 +66,11 @@ class Judge:
         return errors
 
     def accept(self, errors: Mapping[str, float], name: str, when: str) -> None:
-        output = max(errors, key=lambda each: errors[each] / self.tolerance(each))
+        output = max(self._beyond_tolerance(errors) or errors, key=errors.__getitem__)
         error, tolerance = errors[output], self.tolerance(output)
         self._ledger.note_error(error, tolerance)
         if error <= tolerance:
-            self._ledger.passed(name, f"{output} is nearest to its limit: {error:.1e} of {tolerance:.1e} allowed")
+            self._ledger.passed(name, f"the largest error is {error:.1e}, in {output}; {tolerance:.1e} is allowed")
         elif math.isfinite(error):
             reason = f"In {when}, {output} is off by {error:.1e}; {self._rig.precision} allows {tolerance:.1e}."
             raise self._ledger.failed(name, "wrong", reason)

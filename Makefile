@@ -1,0 +1,46 @@
+# make bench SUITE=rnnt [PRESET=quick BACKENDS=a,b DEVICE=cpu ARGS="..."]
+# With PYTHON=/path/to/python, every target uses that environment and leaves its torch as it is.
+
+SUITE ?= rnnt
+python := $(or $(PYTHON),.venv/bin/python)
+install := bash scripts/install.sh "$(PYTHON)"
+comma := ,
+suite_extra := $(or $(filter $(SUITE),$(patsubst suites/%/suite.yaml,%,$(wildcard suites/*/suite.yaml))),all)
+device_flag := $(if $(DEVICE),--device $(DEVICE))
+backend_flags := $(foreach backend,$(subst $(comma), ,$(BACKENDS)),--backend $(backend))
+
+.PHONY: help bench setup peers test test-peers lint gpu-check harness-benchmark
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-18s %s\n", $$1, $$2}' Makefile
+
+bench: ## Run a suite: SUITE=rnnt [PRESET=... BACKENDS=a,b DEVICE=... ARGS="..."]
+	@$(install) $(suite_extra)
+	@"$(python)" -m speechbench run "$(SUITE)" $(if $(PRESET),--preset $(PRESET)) $(backend_flags) $(device_flag) $(ARGS)
+
+setup: ## Create .venv, with every extra that plain pip can install
+	@$(install) all,rnnt-numba,test,lint
+
+peers: ## Install k2, fast_rnnt and optimized_transducer
+	@$(install) rnnt
+	@bash scripts/peers.sh "$(python)"
+
+test: setup ## Run the tests that need nothing else
+	"$(python)" -m pytest -m "not peer and not gpu" $(ARGS)
+
+test-peers: setup peers ## Run the tests that need the peers and Chromium
+	"$(python)" -m pytest -m peer $(ARGS)
+
+lint: setup ## Run ruff, mypy and import-linter
+	"$(python)" -m ruff check .
+	"$(python)" -m ruff format --check .
+	"$(python)" -m mypy
+	"$(python)" -c "from importlinter.cli import lint_imports_command as main; main()"
+
+gpu-check: ## Run the GPU tests and the full-size presets into one folder: [OUT=DIR]
+	@$(install) all,test
+	@bash scripts/gpu-check.sh "$(python)" "$(or $(OUT),results/gpu-check-$(shell date +%Y%m%d-%H%M%S))" $(device_flag) $(ARGS)
+
+harness-benchmark: ## Measure the timer, the memory probe and the start-up time
+	@$(install) rnnt
+	@"$(python)" tests/benchmarks/harness.py

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# gpu-check.sh PYTHON FOLDER [FLAGS OF `run`]: the GPU tests and every suite's full-size presets, with no network.
+# A part that fails does not stop the others.
+set -uo pipefail
+cd "$(dirname "$0")/.."
+
+python=$1 folder=$2
+shift 2
+if [[ " $* " =~ \ --device\ ([^ ]+) ]]; then
+  export SPEECHBENCH_TEST_DEVICE=${BASH_REMATCH[1]}
+elif ! "$python" -c 'import sys; from speechbench.worker.probe import describe_interpreter as d; sys.exit(len(d()["devices"]) < 2)'; then
+  echo "error: torch finds no accelerator here. \`speechbench doctor\` shows what it does find." >&2
+  exit 2
+fi
+mkdir -p "$folder"
+status=0
+
+part() {
+  local name=$1 start=$SECONDS code
+  shift
+  "$@" 2>&1 | tee "$folder/$name.txt"
+  code=$?
+  echo "$name: exit $code after $((SECONDS - start)) s" >>"$folder/summary.txt"
+  [ $code -eq 0 ] || status=1
+}
+
+# Three rounds are the fewest that give a usable interval.
+preset() {
+  local suite=$1 name=$2
+  shift 2
+  part "$suite-$name" "$python" -m speechbench run "$suite" --preset "$name" --rounds 3 --timeout 60 --out "$folder/$suite-$name" "$@"
+}
+
+: >"$folder/summary.txt"
+part doctor "$python" -m speechbench doctor
+part tests "$python" -m pytest -m gpu --junitxml "$folder/tests.xml"
+preset rnnt batch-30 "$@"
+preset rnnt max-frames-10k "$@"
+
+echo "all: $SECONDS s" >>"$folder/summary.txt"
+cat "$folder/summary.txt"
+echo "Reports are in $folder"
+exit $status

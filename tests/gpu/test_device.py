@@ -1,0 +1,79 @@
+"""The accelerator paths on real hardware. SPEECHBENCH_TEST_DEVICE picks another device than the best."""
+
+import os
+
+import pytest
+import torch
+
+from speechbench import Device
+from speechbench.worker.memory import measure_peak
+from speechbench.worker.probe import describe_interpreter
+from speechbench.worker.timing import time_call
+from support.command import flags, planted, speechbench
+
+pytestmark = pytest.mark.gpu
+MIB = 2**20
+
+
+@pytest.fixture(scope="module")
+def device():
+    name = os.environ.get("SPEECHBENCH_TEST_DEVICE") or next(iter(describe_interpreter()["devices"]))
+    assert name != "cpu", "these tests need an accelerator"
+    return Device(name)
+
+
+@pytest.fixture(scope="module")
+def run(device, tmp_path_factory):
+    backends = flags("--backend", ["torch", "cpu=torch", "half=torch", "bfloat=torch"])
+    backends += planted("lying", "gradient-1-percent", "quietly-half") + planted("failing", "hoards-on-device")
+    options = flags("--option", ["cpu.device=cpu", "half.dtype=fp16", "bfloat.dtype=bf16"])
+    arguments = ["--preset", "smoke", "--device", device.name, "--rounds", 2, "--profile", "--memory-limit", "4GiB"]
+    return speechbench("run", "rnnt", *arguments, *backends, *options, out=tmp_path_factory.mktemp("gpu"))
+
+
+def test_the_wait_covers_work_that_was_only_queued(device):
+    matrix = torch.rand(4096, 4096, device=device.torch_device) / 4096
+
+    def step(x):
+        for _ in range(20):
+            x = x @ matrix
+        return x
+
+    def seconds_to_read(wait):
+        result = time_call(step, matrix, wait)[1]
+        return time_call(lambda x: x[0, 0].item(), result, lambda: None)[0]
+
+    seconds_to_read(device.synchronize)
+    assert seconds_to_read(device.synchronize) < seconds_to_read(lambda: None) / 5
+
+
+def test_the_memory_probe_reads_a_block_of_known_size(device):
+    with measure_peak(device) as peak:
+        block = torch.ones(500 * MIB, dtype=torch.uint8, device=device.torch_device)
+        device.synchronize()
+        if hasattr(device.module, "max_memory_allocated"):
+            del block
+    assert peak.added_bytes == pytest.approx(500 * MIB, rel=0.05)
+    assert peak.reserved_bytes >= peak.added_bytes
+
+
+@pytest.mark.parametrize("label", ["torch", "half", "bfloat"])
+def test_each_dtype_passes_with_memory_events_and_a_profile(run, device, label):
+    row = run.rows[label]
+    assert row["status"] == "ok", row["reason"]
+    assert row["reserved_memory_bytes"] > 0
+    assert row["profile"]["recorded_steps"] == [2, 3, 4], row["profile"]["error"]
+    if device.type != "mps":
+        assert all(0 < event <= max(samples) for event, samples in zip(row["device_s"], row["rounds"], strict=True))
+        assert row["profile"]["sorted_by"] == "device"
+        assert row["profile"]["operators"][0]["device_s"] > 0
+
+
+def test_cpu_against_the_device_keeps_its_ratio_and_is_named(run, device):
+    assert run.rows["cpu"]["vs_baseline"] is not None
+    assert f"device cpu against {device.name}" in run.rows["cpu"]["differences"]
+
+
+def test_guards_and_the_memory_limit_hold_on_the_device(run):
+    found = [run.rows[label]["status"] for label in ("gradient-1-percent", "quietly-half", "hoards-on-device")]
+    assert found == ["wrong", "invalid", "oom"]

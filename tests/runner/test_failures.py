@@ -1,0 +1,70 @@
+"""Whatever a backend does to its process becomes a row, and the others finish."""
+
+import re
+
+import psutil
+import pytest
+
+from support.command import SMOKE, flags, planted, speechbench
+
+FAULTS = {
+    "raises": ("crashed", "ValueError: the kernel is"),
+    "declines": ("unsupported", "no such size"),
+    "exits": ("crashed", "SystemExit"),
+    "segfaults": ("crashed", "SIGSEGV"),
+    "dies-later": ("crashed", "status 7 during a timed call"),
+    "hangs": ("timeout", "within 4 s"),
+    "hoards": ("oom", "--memory-limit of 1.00 GiB"),
+    "asks-too-much": ("oom", "out of memory"),
+}
+FILES = {
+    "imports-nothing-real": ("import no_such_library", "unavailable", "no_such_library"),
+    "bad-syntax": ("def (", "unavailable", "SyntaxError"),
+    "lacks-the-function": ("x = 1", "unsupported", "rnnt_loss"),
+    "dies-on-import": ("import os; os.abort()", "crashed", "SIGABRT"),
+    "odd-precision": ("PRECISION = 'fp7'; rnnt_loss = print", "unavailable", "fp7"),
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("failures")
+    for name, (source, _, _) in FILES.items():
+        (folder / f"{name}.py").write_text(source)
+    backends = planted("failing", "none", *FAULTS, "prints") + flags("--backend", [folder / f"{n}.py" for n in FILES])
+    limits = ["--timeout", 4, "--memory-limit", "1GiB"]
+    return speechbench(*SMOKE, "--rounds", 2, *limits, *backends, out=folder / "out")
+
+
+@pytest.mark.parametrize("label", [*FAULTS, *FILES])
+def test_it_becomes_a_row_with_the_cause(run, label):
+    status, cause = FAULTS.get(label) or FILES[label][1:]
+    assert run.rows[label]["status"] == status
+    assert cause in run.rows[label]["reason"]
+    assert run.rows[label]["median_s"] is None
+
+
+def test_the_others_finish(run):
+    assert run.code == 1
+    assert [len(run.rows[label]["rounds"]) for label in ("none", "prints")] == [2, 2]
+    assert run.rows["prints"]["vs_baseline"] is not None
+
+
+def test_output_and_tracebacks_go_to_the_logs_only(run):
+    assert "raw bytes" in run.log("prints")
+    assert "Traceback" in run.log("raises")
+    assert "in rnnt_loss" in run.log("hangs")
+    assert "in rnnt_loss" in run.log("segfaults")
+    assert not re.search("Traceback|not a reply", run.stdout + run.stderr)
+
+
+def test_what_a_hung_worker_started_is_ended_with_it(run):
+    pid = int(re.search(r"child (\d+)", run.log("hangs"))[1])
+    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_findings_do_not_fail_the_run(tmp_path):
+    run = speechbench(*SMOKE, "--rounds", 1, *planted("failing", "declines", "asks-too-much", "none"), out=tmp_path)
+    assert run.code == 0
+    assert run.rows["none"]["vs_baseline"] is None
+    assert "declines is unsupported" in run.rows["none"]["no_ratio"]

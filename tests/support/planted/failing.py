@@ -1,0 +1,46 @@
+"""RNN-T backends that misbehave as processes. `fault` picks how."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import time
+
+import torch
+
+from speechbench_suites.rnnt.loss import rnnt_loss as exact
+
+OPTIONS = {"fault": "none"}
+calls = 0
+
+
+def rnnt_loss(*arguments):
+    global calls
+    calls += 1
+    fault = OPTIONS["fault"]
+    if fault == "raises":
+        raise ValueError("the kernel is <b>unwell</b>")
+    if fault == "declines":
+        raise NotImplementedError("no such size")
+    if fault == "exits":
+        sys.exit(0)
+    if fault == "segfaults":
+        ctypes.string_at(0)
+    if fault == "dies-later":
+        time.sleep(0.01)
+        if calls > 14:
+            os._exit(7)
+    if fault == "hangs":
+        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"], start_new_session=True)
+        print(f"child {child.pid}")
+        time.sleep(300)
+    if fault == "prints":
+        print('{"value": "not a reply"}')
+        os.write(1, b"\xff\x00 raw bytes\n")
+    if fault == "hoards":
+        torch.ones(2**29)
+    if fault == "hoards-on-device":
+        torch.empty(2**31, device=arguments[0].device)
+    if fault == "asks-too-much":
+        torch.empty(2**50)
+    return exact(*arguments)
