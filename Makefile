@@ -5,6 +5,8 @@ SUITE ?= rnnt
 python := $(or $(PYTHON),.venv/bin/python)
 install := bash scripts/install.sh "$(PYTHON)"
 comma := ,
+# A file's tests share their runs, so a file stays with one process.
+parallel := --numprocesses auto --maxprocesses 4 --dist loadfile
 suite_extra := $(or $(filter $(SUITE),$(patsubst suites/%/suite.yaml,%,$(wildcard suites/*/suite.yaml))),all)
 device_flag := $(if $(DEVICE),--device $(DEVICE))
 backend_flags := $(foreach backend,$(subst $(comma), ,$(BACKENDS)),--backend $(backend))
@@ -26,10 +28,10 @@ peers: ## Install k2, fast_rnnt and optimized_transducer
 	@bash scripts/peers.sh "$(python)"
 
 test: setup ## Run the tests that need nothing else
-	"$(python)" -m pytest -m "not peer and not gpu" $(ARGS)
+	"$(python)" -m pytest $(parallel) -m "not peer and not gpu" $(ARGS)
 
 test-peers: setup peers ## Run the tests that need the peers and Chromium
-	"$(python)" -m pytest -m peer $(ARGS)
+	"$(python)" -m pytest $(parallel) -m peer $(ARGS)
 
 lint: setup ## Run ruff, mypy and import-linter
 	"$(python)" -m ruff check .

@@ -9,9 +9,13 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
+def _own_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPEECHBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # Tests run side by side, where spinning thread pools would starve each other.
+        if "PYTEST_XDIST_WORKER" in os.environ:
+            patch.setenv("OMP_NUM_THREADS", "1")
+            patch.setenv("OMP_WAIT_POLICY", "passive")
         yield
 
 

@@ -33,7 +33,7 @@ def test_each_round_is_a_fresh_process_from_a_fresh_interpreter(recorded):
     assert run.code == 0
     for name in "ab":
         processes = {(pid, parent) for who, pid, parent, *_ in calls if who == name}
-        assert len({pid for pid, _ in processes}) == len({parent for _, parent in processes}) == 1 + 3
+        assert (len({pid for pid, _ in processes}), len({parent for _, parent in processes})) == (1 + 3, 3)
         assert len(run.rows[name]["rounds"]) == 3
 
 

@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, median, stdev
 
-from scipy.special import stdtrit
-
 from ..results.model import Comparison, Verdict
 
 CONFIDENCE = 0.95
@@ -25,6 +23,8 @@ def step_time(rounds: Rounds) -> float:
 
 def log_interval(values: Sequence[float]) -> tuple[float, float, float]:
     """The geometric mean of two or more values, and Student's t interval around it."""
+    from scipy.special import stdtrit  # Slow to import, and a misspelt flag should be answered at once.
+
     logs = [math.log(value) for value in values]
     half_width = float(stdtrit(len(logs) - 1, (1 + CONFIDENCE) / 2)) * stdev(logs) / math.sqrt(len(logs))
     mean = fmean(logs)

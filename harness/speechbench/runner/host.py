@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +41,9 @@ class Host:
         self._channel = Channel(ours)
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._ready = False
+        self._launched = time.time()
+        #: How long it took to become ready.
+        self.start_s = 0.0
         self._failure: Failure | None = None
         self._process: subprocess.Popen[bytes] | None = None
         settings = {
@@ -72,7 +76,8 @@ class Host:
     def wait_until_ready(self) -> None:
         if not self._ready and self._failure is None:
             try:
-                self._ready = self._channel.receive(_START_TIMEOUT_S) is not None
+                if greeting := self._channel.receive(_START_TIMEOUT_S):
+                    self._ready, self.start_s = True, greeting["ready_at"] - self._launched
                 cause = f"no answer within {_START_TIMEOUT_S:.0f} s"
             except EOFError:
                 self._output.seek(0)

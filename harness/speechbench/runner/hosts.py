@@ -55,6 +55,9 @@ class Hosts(contextlib.AbstractContextManager["Hosts"]):
             with contextlib.suppress(Failure):  # Each of its backends gets this failure when it starts a worker.
                 host.wait_until_ready()
 
+    def start_seconds(self) -> float:
+        return max((host.start_s for host in self._hosts.values()), default=0.0)
+
     def plain(self, python: str | None) -> Host:
         return self.get(HostKey(python, self.default_threads()))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,11 +59,9 @@ class Run:
     def _open_rows(self) -> list[tuple[Case, Arm, Row]]:
         return [(each.case, arm, row) for each in self._open_cases() for arm, row in each.playing]
 
-    def _start_hosts(self) -> float:
-        start = time.perf_counter()
+    def _start_hosts(self) -> None:
         if not self._plan.in_process:
             self._hosts.start({arm.label: arm for _, arm, _ in self._open_rows()}.values())
-        return time.perf_counter() - start
 
     def _inspect(self) -> None:
         missing = [(case, arm, row) for case, arm, row in self._open_rows() if row.footprint is None]
@@ -86,11 +83,14 @@ class Run:
                 costs[number, each.case.name] = pacing.estimate_round(live, plan.seconds, is_first_round=number == 0)
         numbers = sorted({number for number, _ in costs})
         for number in numbers:
-            self._hosts.close()
-            start_s = self._start_hosts()
+            if number != numbers[0]:  # Until then the hosts have served no round.
+                self._hosts.close()
+            self._start_hosts()
             if number == numbers[0]:
                 total = sum(costs.values())
-                self._listener.phase("Timing", total, estimate_s=total + start_s * (len(numbers) - 1))
+                self._listener.phase(
+                    "Timing", total, estimate_s=total + self._hosts.start_seconds() * (len(numbers) - 1)
+                )
             for each in self._open_cases():
                 if (number, each.case.name) in costs:
                     self._listener.working_on(f"round {number + 1} of {plan.rounds}, {each.case.name}")

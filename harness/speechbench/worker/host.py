@@ -15,6 +15,7 @@ import os
 import signal
 import socket
 import sys
+import time
 import traceback
 import warnings
 from pathlib import Path
@@ -35,7 +36,7 @@ def main(settings: dict[str, Any]) -> None:
     try:
         if settings["fork"]:
             importlib.import_module(".service", __package__)
-        channel.send({"ready": True})
+        channel.send({"ready_at": time.time()})
         while True:
             request = channel.receive()
             assert request is not None

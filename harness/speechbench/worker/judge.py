@@ -33,7 +33,6 @@ class Judge:
         self._files: list[str] = references["files"]
         self._anchor: Mapping[str, float] = references["anchor"]
         self._expected: dict[int, Arrays] = {}
-        self._previous: Arrays = {}
 
     def expected(self, variant: int, answer: Arrays) -> Arrays:
         if variant not in self._expected:
@@ -57,12 +56,11 @@ class Judge:
             errors = self._rig.workload.errors(self._rig.backend, answer, expected)
         except Mismatch as mismatch:
             raise self._ledger.failed(name, "wrong", f"In {when}, {mismatch}.") from None
-        if self._beyond_tolerance(errors):
+        if wrong := self._beyond_tolerance(errors):
             # Either of these makes an answer wrong too, and is the better explanation.
             self.check_inputs_intact()
-            self._check_not_piling_up(answer, expected, errors)
+            self._check_not_piling_up(answer, variant, wrong)
         self.accept(errors, name, when)
-        self._previous = answer
         return errors
 
     def accept(self, errors: Mapping[str, float], name: str, when: str) -> None:
@@ -96,11 +94,16 @@ class Judge:
     def _beyond_tolerance(self, errors: Mapping[str, float]) -> list[str]:
         return [output for output, error in errors.items() if not error <= self.tolerance(output)]
 
-    def _check_not_piling_up(self, answer: Arrays, expected: Arrays, errors: Mapping[str, float]) -> None:
-        piled = self._beyond_tolerance(errors)
-        if not all(name in self._previous and name in answer for name in piled):
-            return
-        without = {**answer, **{name: answer[name] - self._previous[name] for name in piled}}
-        if not self._beyond_tolerance(self._rig.workload.errors(self._rig.backend, without, expected)):
-            reason = f"It piles up {', '.join(piled)}: each call adds to the result of the call before."
+    def _check_not_piling_up(self, answer: Arrays, variant: int, wrong: list[str]) -> None:
+        """If it does, one more call on the same inputs adds exactly the right answer to the wrong one."""
+        rig = self._rig
+        try:
+            again = rig.read(rig.call(rig.prepare(0, variant), "a repeat of a wrong call").outputs)
+            growth = {**again, **{name: again[name] - answer[name] for name in wrong}}
+            errors = rig.workload.errors(rig.backend, growth, self._expected[variant])
+        except Exception:
+            return  # The wrong answer remains the finding.
+        # An answer that was zero, because it was read too early, grows by the right one too.
+        if not self._beyond_tolerance(errors) and all(answer[name].any() for name in wrong):
+            reason = f"It piles up {', '.join(wrong)}: each call adds to the result of the call before."
             raise self._ledger.failed("nothing piles up", "invalid", reason)

@@ -20,8 +20,9 @@ from .failure import Failure
 from .feed import ROTATION
 from .rig import Rig
 
-_STEP_RANGE = "speechbench step"
-_STEP_PREFIX = "ProfilerStep#"
+# Followed by the step's number. torch's own range has one too, but it is off by one in some versions.
+_STEP_RANGE = "speechbench step "
+_TORCH_STEP_RANGE = "ProfilerStep"
 _MOST_OPERATORS = 200
 
 
@@ -40,7 +41,7 @@ def profile(rig: Rig, schedule: Mapping[str, int], folder: str, trace_stem: str)
         batch, variant = step % rig.workload.batches, ROTATION[step % len(ROTATION)]
         prepared = rig.prepare(batch, variant)
         rig.wait()
-        with torch.profiler.record_function(_STEP_RANGE):
+        with torch.profiler.record_function(f"{_STEP_RANGE}{step}"):
             return rig.call(prepared, doing).seconds
 
     rig.chore("the preparation of inputs")
@@ -100,12 +101,13 @@ class _Cycles:
         self._save_trace(profiler)
         # A kernel is also an event of its own, but its time already stands with the operator that launched it.
         events = [event for event in profiler.events() if event.device_type.name == "CPU"]
-        self.steps += sorted(int(e.name[len(_STEP_PREFIX) :]) for e in events if e.name.startswith(_STEP_PREFIX))
+        steps = [event for event in events if event.name.startswith(_STEP_RANGE)]
+        self.steps += sorted(int(event.name.removeprefix(_STEP_RANGE)) for event in steps)
         # By time and not by parent: backward runs on another thread, and inputs are prepared between the ranges.
-        spans = sorted((event.time_range.start, event.time_range.end) for event in events if event.name == _STEP_RANGE)
+        spans = sorted((event.time_range.start, event.time_range.end) for event in steps)
         for event in events:
             index = bisect.bisect(spans, (event.time_range.start, float("inf"))) - 1
-            if index >= 0 and event.time_range.end <= spans[index][1] and not event.name.startswith(_STEP_PREFIX):
+            if index >= 0 and event.time_range.end <= spans[index][1] and not event.name.startswith(_TORCH_STEP_RANGE):
                 device_us = getattr(event, "self_device_time_total", None)
                 totals = self._totals[self._title(event.name)]
                 totals[0] += 1
@@ -122,7 +124,7 @@ class _Cycles:
 
     def _title(self, name: str) -> str:
         """A range's own time is Python, or a library that torch does not dispatch."""
-        if name == _STEP_RANGE:
+        if name.startswith(_STEP_RANGE):
             return "(outside operators and stages)"
         return f"(outside operators, in {name})" if name in self._stages else name
 
