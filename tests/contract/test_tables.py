@@ -26,6 +26,7 @@ def read(tmp_path, content):
         PLAIN.replace("\n", "\r"),
         PLAIN.replace(",", "\t"),
         "T  U\n343 75\n 12  0\n",
+        "# T,U\n3.43e+02,7.5e+01\n1.2e+01,0.0e+00\n",
         "t;u\n343,0;75,0\n12;0\n",
         'id, U ,"T",\n"a,b",75,343.0,\nc,0,12,\n',
         "Lengths T and U\nsep=,\n\nT,U\n343,75\n\n,\n12,0",

@@ -36,10 +36,10 @@ class Record:
         text = self.cells[column]
         if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
             raise self.error(f"{column} is {text!r}, which may be thousands or decimals; write digits only")
-        match = re.fullmatch(r"([+-]?\d{1,18})([.,]0*)?", text)
-        if match is None:
+        is_number = re.fullmatch(r"[+-]?\d{1,15}([.,]\d*)?([eE][+-]?\d{1,2})?", text)
+        if not (is_number and (value := float(text.replace(",", "."))).is_integer()):
             raise self.error(f"{column} must be a whole number, not {text!r}")
-        return int(match[1])
+        return int(value)
 
 
 def read_table(path: Path, columns: Sequence[str]) -> Iterator[Record]:
