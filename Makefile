@@ -11,7 +11,7 @@ suite_extra := $(or $(filter $(SUITE),$(patsubst suites/%/suite.yaml,%,$(wildcar
 device_flag := $(if $(DEVICE),--device $(DEVICE))
 backend_flags := $(foreach backend,$(subst $(comma), ,$(BACKENDS)),--backend $(backend))
 
-.PHONY: help bench setup peers test test-peers lint gpu-check harness-benchmark
+.PHONY: help bench setup peers test test-peers lint gpu-check harness-benchmark library-benchmark
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-18s %s\n", $$1, $$2}' Makefile
@@ -21,7 +21,7 @@ bench: ## Run a suite: SUITE=rnnt [PRESET=... BACKENDS=a,b DEVICE=... ARGS="..."
 	@"$(python)" -m speechbench run "$(SUITE)" $(if $(PRESET),--preset $(PRESET)) $(backend_flags) $(device_flag) $(ARGS)
 
 setup: ## Create .venv, with every extra that plain pip can install
-	@$(install) all,rnnt-numba,test,lint
+	@$(install) all,rnnt-numba,test,oracles,lint
 
 peers: ## Install k2, fast_rnnt and optimized_transducer
 	@$(install) rnnt
@@ -30,7 +30,7 @@ peers: ## Install k2, fast_rnnt and optimized_transducer
 test: setup ## Run the tests that need nothing else
 	"$(python)" -m pytest $(parallel) -m "not peer and not gpu" $(ARGS)
 
-test-peers: setup peers ## Run the tests that need the peers and Chromium
+test-peers: setup peers ## Run the tests that need the peers, Chromium and a C++ compiler
 	"$(python)" -m pytest $(parallel) -m peer $(ARGS)
 
 lint: setup ## Run ruff, mypy and import-linter
@@ -40,9 +40,13 @@ lint: setup ## Run ruff, mypy and import-linter
 	"$(python)" -c "from importlinter.cli import lint_imports_command as main; main()"
 
 gpu-check: ## Run the GPU tests and the full-size presets into one folder: [OUT=DIR]
-	@$(install) all,test
+	@$(install) rnnt,test
 	@bash scripts/gpu-check.sh "$(python)" "$(or $(OUT),results/gpu-check-$(shell date +%Y%m%d-%H%M%S))" $(device_flag) $(ARGS)
 
 harness-benchmark: ## Measure the timer, the memory probe and the start-up time
 	@$(install) rnnt
 	@"$(python)" tests/benchmarks/harness.py
+
+library-benchmark: setup ## Time our BS-RoFormer beside the library's, at the same weights: [PRESET=...]
+	@"$(python)" -m speechbench run bandsplit $(if $(PRESET),--preset $(PRESET)) --rounds 6 $(device_flag) \
+		--backend library=tests/support/library_roformer.py --backend torch $(ARGS)

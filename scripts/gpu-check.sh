@@ -34,8 +34,11 @@ preset() {
 : >"$folder/summary.txt"
 part doctor "$python" -m speechbench doctor
 part tests "$python" -m pytest -m gpu --junitxml "$folder/tests.xml"
-preset rnnt batch-30 "$@"
-preset rnnt max-frames-10k "$@"
+# The sizes are the presets' own. Fewer batches, operations and backends keep the whole within minutes.
+preset rnnt batch-30 --set batches=2 "$@"
+preset rnnt max-frames-10k --set batches=2 "$@"
+preset stft quick --backend torch --backend conv "$@"
+preset bandsplit paper --set depth=6 --backend torch --backend torch-math "$@"
 
 echo "all: $SECONDS s" >>"$folder/summary.txt"
 cat "$folder/summary.txt"

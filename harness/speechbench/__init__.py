@@ -5,7 +5,9 @@ These are the names that suites and backends build on. Importing them does not i
 
 from .contract.backend import Backend, Setup
 from .contract.device import Device
-from .contract.errors import Unavailable, Unsupported, UsageError
+from .contract.errors import Invalid, Unavailable, Unsupported, UsageError
+from .contract.optimizer import Optimizer
+from .contract.short_form import ShortForm
 from .contract.stages import stage
 from .contract.suite import Case, Suite
 from .contract.workload import Workload
@@ -16,7 +18,10 @@ __all__ = [
     "Backend",
     "Case",
     "Device",
+    "Invalid",
+    "Optimizer",
     "Setup",
+    "ShortForm",
     "Suite",
     "Unavailable",
     "Unsupported",

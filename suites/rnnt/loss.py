@@ -15,16 +15,23 @@ def rnnt_loss(logits: Tensor, targets: Tensor, logit_lengths: Tensor, target_len
 
     logits: (N, T, U + 1, V), raw. targets: (N, U). Both lengths and the result: (N,).
     """
+    return loss_from_exits(exit_log_probs(logits, targets, target_lengths, blank), logit_lengths, target_lengths)
+
+
+def exit_log_probs(logits: Tensor, targets: Tensor, target_lengths: Tensor, blank: int) -> Tensor:
+    """(N, T, U + 1, 2): the log-probabilities of the two ways out of each cell, the blank and the next label."""
     batch, frames, positions, _ = logits.shape
-    t = torch.arange(frames, device=logits.device)[:, None]
-    u = torch.arange(positions, device=logits.device)
-    last_t, last_u = logit_lengths.long() - 1, target_lengths.long()
-
-    labels = pad(targets.long(), (0, 1)).masked_fill(u >= last_u[:, None], blank)
+    is_padding = torch.arange(positions, device=logits.device) >= target_lengths[:, None]
+    labels = pad(targets.long(), (0, 1)).masked_fill(is_padding, blank)
     choices = torch.stack([torch.full_like(labels, blank), labels], dim=-1)
-    log_probs = logits.log_softmax(-1).gather(-1, choices[:, None].expand(batch, frames, positions, 2))
-    log_probs = log_probs.to(torch.promote_types(logits.dtype, torch.float32)).clamp(min=_NEVER)
+    return logits.log_softmax(-1).gather(-1, choices[:, None].expand(batch, frames, positions, 2))
 
+
+def loss_from_exits(log_probs: Tensor, logit_lengths: Tensor, target_lengths: Tensor) -> Tensor:
+    t = torch.arange(log_probs.shape[1], device=log_probs.device)[:, None]
+    u = torch.arange(log_probs.shape[2], device=log_probs.device)
+    last_t, last_u = logit_lengths.long() - 1, target_lengths.long()
+    log_probs = log_probs.to(torch.promote_types(log_probs.dtype, torch.float32)).clamp(min=_NEVER)
     in_time = t <= last_t[:, None, None]
     stay = log_probs[..., 0].masked_fill(~(in_time & (u <= last_u[:, None, None])), _NEVER)
     emit = log_probs[..., 1].masked_fill(~(in_time & (u < last_u[:, None, None])), _NEVER)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +15,7 @@ from speechbench import Setup, Unsupported, stage
 from speechbench.contract.accuracy import relative_errors
 from speechbench.contract.backend import Arrays
 
+from .batching import Shape, lattice_cells
 from .k2_api import boundaries, declining
 from .step import BLANK, Batch, JoinerStep, joiner
 
@@ -44,6 +46,13 @@ class PrunedStep(JoinerStep):
             logits.float(), batch["symbols"], batch["ranges"], BLANK, batch["boundary"], reduction="none"
         )
         return losses
+
+    def flops(self, batch: Sequence[Shape]) -> int:
+        """Of the joiner on the cells that are kept, the projections, and the simple loss's product."""
+        kept = sum(frames * min(labels + 1, self.setup.options["prune_range"]) for frames, labels in batch)
+        projected = sum(frames + labels + 1 for frames, labels in batch) if self.setup.options["project"] else 0
+        vocab, dim = self.weights["weight"].shape
+        return int(6 * vocab * ((kept + projected) * dim + lattice_cells(batch)))
 
     def errors_without_pruning(self, inputs: Arrays, expected: Arrays) -> dict[str, float]:
         """With a range of U + 1 nothing is left out, and loss and gradients must be the exact ones."""

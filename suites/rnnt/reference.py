@@ -7,8 +7,9 @@ from torch import Tensor
 
 from speechbench.contract.backend import Arrays
 
+from ..sketch import sign_sketch
 from .loss import rnnt_loss
-from .step import BLANK, joiner, sketch
+from .step import BLANK, joiner
 
 
 def reference_outputs(
@@ -36,7 +37,7 @@ def reference_outputs(
         add("loss", (batch,), (item,), loss)
         if loss_only:
             (gradient,) = torch.autograd.grad(loss, logits)
-            add("logits_grad", (batch, longest, logits.shape[-1]), (item, slice(frames)), sketch(gradient))
+            add("logits_grad", (batch, longest, logits.shape[-1]), (item, slice(frames)), sign_sketch(gradient))
             continue
         gradients = torch.autograd.grad(loss, [*own.values(), *joiner_weights.values()])
         add("encoder_grad", encoder.shape, (item, slice(frames)), gradients[0])

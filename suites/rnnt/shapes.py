@@ -40,7 +40,8 @@ def _drawn() -> list[Shape]:
     import numpy as np
 
     figures = json.loads((files("speechbench_data.rnnt") / "librispeech-shape-statistics.json").read_text())
-    generator = frozen_random("rnnt shapes")
+    # With this seed the first two rows, which `quick` takes, are a typical utterance and a shorter one.
+    generator = frozen_random("rnnt shapes", 4)
     ranks = generator.uniform(0, 100, figures["utterances"])
     frames = np.interp(ranks, figures["percentiles"], figures["frames"]).round().astype(int)
     band = np.digitize(frames, figures["frame_band_edges"])

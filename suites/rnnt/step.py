@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from types import ModuleType
 from typing import Any, Callable
 
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from speechbench import Backend, Setup, stage
+from speechbench import Backend, Setup, ShortForm, stage
 from speechbench.contract.backend import Arrays
 from speechbench.contract.errors import Mismatch
-from speechbench.contract.lazy import drain
-from speechbench.contract.workload import frozen_random, short_form_function
+
+from ..sketch import sign_sketch
 
 BLANK = 0
 
@@ -25,16 +24,6 @@ Batch = dict[str, Any]
 def joiner(encoder: Tensor, decoder: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
     """encoder and decoder broadcast to (..., dim). Returns logits (..., V)."""
     return linear(torch.tanh(encoder + decoder), weights["weight"], weights["bias"])
-
-
-def sketch(logits_grad: Tensor) -> Tensor:
-    """One utterance's (T, U + 1, V) gradient summed over U with fixed random signs, since all of it is gigabytes.
-
-    An error in any cell shows in the sum, and on average at the same relative size.
-    """
-    wide = logits_grad.to(torch.promote_types(logits_grad.dtype, torch.float32))
-    signs = frozen_random("rnnt sketch").choice([-1.0, 1.0], wide.shape[1])
-    return (wide * torch.tensor(signs, dtype=wide.dtype, device=wide.device)[:, None]).sum(dim=1)
 
 
 class JoinerStep(Backend):
@@ -87,7 +76,7 @@ class JoinerStep(Backend):
 
     def read(self, outputs: Any) -> Arrays:
         if "logits_grad" in outputs:
-            outputs = {**outputs, "logits_grad": torch.stack([sketch(each) for each in outputs["logits_grad"]])}
+            outputs = {**outputs, "logits_grad": torch.stack([sign_sketch(each) for each in outputs["logits_grad"]])}
         return super().read(outputs)
 
     def state(self) -> Mapping[str, Any]:
@@ -97,17 +86,12 @@ class JoinerStep(Backend):
 class FunctionStep(JoinerStep):
     """The step around a short-form backend's `rnnt_loss`."""
 
-    def __init__(self, setup: Setup, functions: ModuleType) -> None:
-        self._function = short_form_function(functions, "rnnt_loss")
-        self._wait: Callable[[], None] | None = getattr(functions, "synchronize", None)
+    def __init__(self, setup: Setup, functions: ShortForm) -> None:
+        self._functions, self._loss = functions, functions.function("rnnt_loss")
         super().__init__(setup)
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        # torch goes on to use the loss and its gradient, and cannot know that another queue is still making them.
-        if self._wait:
-            logits.register_hook(lambda _: self.synchronize())
-        losses = drain(self._function(logits, batch["targets"], batch["logit_lengths"], batch["target_lengths"], BLANK))
-        self.synchronize()
+        losses = self._loss(logits, batch["targets"], batch["logit_lengths"], batch["target_lengths"], BLANK)
         if not isinstance(losses, Tensor):
             raise Mismatch(f"rnnt_loss returned a {type(losses).__name__}, not a tensor")
         if not losses.requires_grad:
@@ -115,8 +99,7 @@ class FunctionStep(JoinerStep):
         return losses
 
     def synchronize(self) -> None:
-        if self._wait:
-            self._wait()
+        self._functions.synchronize()
 
 
 class _GivenLogits(torch.autograd.Function):

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from types import ModuleType
 
 import numpy as np
 import torch
 
-from speechbench import Backend, Case, Setup, Workload
+from speechbench import Backend, Case, Optimizer, Setup, ShortForm, Workload
 from speechbench.contract.accuracy import relative_errors
 from speechbench.contract.backend import Arrays
 from speechbench.contract.workload import frozen_random
 
 from .batching import lattice_cells, padding_waste
+from .optimized import OptimizedStep
 from .pruned import PrunedStep, bound_errors
 from .reference import reference_outputs
 from .step import BLANK, FunctionStep
@@ -64,8 +64,11 @@ class RnntWorkload(Workload):
     def reference(self, inputs: Arrays, dtype: torch.dtype, device: torch.device) -> Arrays:
         return reference_outputs(self.weights(), inputs, self.case.params["scope"] == "loss", dtype, device)
 
-    def adapt(self, functions: ModuleType, setup: Setup) -> Backend:
+    def adapt(self, functions: ShortForm, setup: Setup) -> Backend:
         return FunctionStep(setup, functions)
+
+    def optimized(self, optimizer: Optimizer, setup: Setup) -> Backend:
+        return OptimizedStep(setup, optimizer, self.inputs(0, 0))
 
     def tolerance(self, output: str) -> float:
         return _GRADIENT_TOLERANCE if output.endswith("_grad") else _LOSS_TOLERANCE
@@ -84,6 +87,15 @@ class RnntWorkload(Workload):
     def counters(self) -> Mapping[str, float]:
         frames = sum(frames for batch in self._shapes for frames, _ in batch)
         return {"frames": frames / self.batches, "lattice_cells": sum(map(lattice_cells, self._shapes)) / self.batches}
+
+    def work(self, backend: Backend) -> Mapping[str, float]:
+        cells = self.counters()["lattice_cells"]
+        if self.case.params["scope"] == "loss":  # The logits are read, and their gradient is written.
+            return {"bytes": 2 * cells * self._vocab * torch.finfo(backend.setup.torch_dtype).bits / 8}
+        if isinstance(backend, PrunedStep):
+            return {"flops": sum(map(backend.flops, self._shapes)) / self.batches}
+        # The joiner's three matrix products. Padding is no useful work, and is not counted.
+        return {"flops": 6 * cells * self._vocab * self._dim}
 
     def metrics(
         self, backend: Backend, answer: Arrays, expected: Arrays, errors: Mapping[str, float]

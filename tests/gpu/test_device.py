@@ -77,3 +77,11 @@ def test_cpu_against_the_device_keeps_its_ratio_and_is_named(run, device):
 def test_guards_and_the_memory_limit_hold_on_the_device(run):
     found = [run.rows[label]["status"] for label in ("gradient-1-percent", "quietly-half", "hoards-on-device")]
     assert found == ["wrong", "invalid", "oom"]
+
+
+@pytest.mark.parametrize(("suite", "setting"), [("stft", "backward=true"), ("bandsplit", "mode=train")])
+def test_the_other_suites_pass_with_their_gradients(device, tmp_path, suite, setting):
+    arguments = ["--preset", "smoke", "--set", setting, "--device", device.name, "--rounds", 1, "--backend", "torch"]
+    run = speechbench("run", suite, *arguments, out=tmp_path)
+    assert run.rows["torch"]["status"] == "ok", run.rows["torch"]["reason"]
+    assert 0 < run.rows["torch"]["metrics"]["share_of_ceiling"] < 1

@@ -1,5 +1,6 @@
 """Our side of the calls to a device module, against a stand-in. tests/gpu does the same on real hardware."""
 
+import os
 import types
 from dataclasses import asdict
 
@@ -56,12 +57,16 @@ def test_any_device_with_a_module_is_found_and_selected(vendor):
         Device("meta:2")
 
 
-def test_a_call_waits_on_both_sides_and_reads_the_events(vendor, monkeypatch):
+def test_a_call_waits_on_both_sides_and_reads_the_events(vendor, monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(torch, "compile", torch.compile)
     device = Device("meta")
     device.torch_device = torch.device("cpu")
     monkeypatch.setattr(rig_module, "Device", lambda name: device)
     plan = plan_for(preset="smoke", threads=torch.get_num_threads())
-    rig = rig_module.Rig(Heartbeat(), plan.workload, asdict(plan.cases[0].to_case()), plan.backends[0].model_dump())
+    rig = rig_module.Rig(
+        Heartbeat(), plan.workload, asdict(plan.cases[0].to_case()), plan.backends[0].model_dump(), str(tmp_path)
+    )
     prepared = rig.prepare(0, 0)
     vendor.calls.clear()
     assert rig.call(prepared, "a test").device_seconds == 0.25

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 from ..plan.model import Arm, Plan
-from ..results.model import Results, Row
+from ..results.model import Ceiling, Results, Row
 from .fairness import declared_differences, unfair_because
 from .statistics import compare_paired, log_interval, process_medians, step_time
 from .warnings import run_warnings
@@ -19,9 +20,10 @@ def summarise(results: Results) -> None:
     arms = {arm.label: arm for arm in plan.backends}
     for rows in by_case(results).values():
         for row in rows.values():
-            _summarise_times(row)
+            _summarise_times(row, results.environment.ceilings)
         for row in rows.values():
             _compare(row, rows, arms, plan)
+            _weigh_compilation(row, rows[plan.backends[0].label])
     results.warnings = run_warnings(results)
 
 
@@ -45,16 +47,36 @@ def failures(results: Results) -> list[str]:
     return list(dict.fromkeys(causes))
 
 
-def _summarise_times(row: Row) -> None:
+def _summarise_times(row: Row, ceilings: Sequence[Ceiling]) -> None:
     row.median_s = row.median_low_s = row.median_high_s = None
-    rates = {f"{name}_per_second": amount for name, amount in row.counters.items()}
-    row.metrics = {name: value for name, value in row.metrics.items() if name not in rates}
+    rates = {f"{name}_per_second": amount for name, amount in (row.counters | row.work).items()}
+    row.metrics = {name: value for name, value in row.metrics.items() if name not in (*rates, "share_of_ceiling")}
     if row.status != "ok":
         return
     row.median_s = step_time(row.rounds)
     row.metrics |= {name: amount / row.median_s for name, amount in rates.items()}
+    for ceiling in ceilings:
+        if row.work and (ceiling.device, ceiling.dtype, ceiling.threads) == (row.device, row.precision, row.threads):
+            shares = [row.work.get("flops", 0) / ceiling.flops, row.work.get("bytes", 0) / ceiling.bytes]
+            row.metrics["share_of_ceiling"] = max(shares) / row.median_s
     if len(row.rounds) > 1:
         _, row.median_low_s, row.median_high_s = log_interval(process_medians(row.rounds))
+
+
+def _weigh_compilation(row: Row, baseline: Row) -> None:
+    """A gain that the statistics cannot vouch for pays nothing back."""
+    compilation = row.compilation
+    if compilation is None:
+        return
+    compilation.cold_s = _start_cost(row) if row.status == "ok" else None
+    compilation.break_even_steps = None
+    if row.vs_baseline and row.vs_baseline.verdict == "faster" and row.median_s:
+        saved_s = row.median_s * (row.vs_baseline.speedup - 1)
+        compilation.break_even_steps = math.ceil(max(_start_cost(row) - _start_cost(baseline), 0) / saved_s)
+
+
+def _start_cost(row: Row) -> float:
+    return max((row.load_s or 0.0) + (row.first_call_s or 0.0) - (row.median_s or 0.0), 0.0)
 
 
 def _compare(row: Row, rows: Mapping[str, Row], arms: Mapping[str, Arm], plan: Plan) -> None:

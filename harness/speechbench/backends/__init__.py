@@ -1,0 +1,1 @@
+"""The backends that fit any suite. backends.yaml lists them."""

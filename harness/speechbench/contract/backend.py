@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .device import Device
@@ -32,6 +33,9 @@ class Setup:
     dtype: str
     threads: int
     options: Mapping[str, Any]
+    #: For what is slow to make, such as an exported model. The first worker of a backend and case finds nothing
+    #: there, and the later ones find what it left.
+    scratch: Path
 
     @property
     def torch_dtype(self) -> torch.dtype:
@@ -59,6 +63,8 @@ class Backend(ABC):
     precision: str | None = None
     #: What differs, where the backend computes another objective than the suite's.
     approximation: str | None = None
+    #: Its first call compiles, by other means than torch.compile, and so says nothing of the step's memory.
+    compiles = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -18,6 +18,10 @@ class Unavailable(Exception):
     """The backend cannot run on this machine. The message gives the cause and the remedy."""
 
 
+class Invalid(Exception):
+    """The backend did not run as its label says, so its time cannot be believed."""
+
+
 class Mismatch(Exception):
     """The answer lacks an output, or has one of the wrong shape."""
 

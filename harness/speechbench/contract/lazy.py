@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import Future
-from types import GeneratorType
 from typing import Any
 
-_LAZY_TYPES = (GeneratorType, Future, map, filter, zip)
+
+def is_lazy(outputs: Any) -> bool:
+    if type(outputs) is dict:
+        return any(map(is_lazy, outputs.values()))
+    return isinstance(outputs, (Future, Iterator))
 
 
 def drain(outputs: Any) -> Any:
     """Run whatever the step left to be done on reading: generators and futures, also inside a dictionary."""
     if type(outputs) is dict:
-        for name, value in outputs.items():
-            if isinstance(value, _LAZY_TYPES):
-                outputs[name] = drain(value)
-        return outputs
+        return {name: drain(value) for name, value in outputs.items()}
     if isinstance(outputs, Future):
         return drain(outputs.result())
-    if isinstance(outputs, Iterator):
-        return [drain(item) for item in outputs]
-    return outputs
+    return [drain(item) for item in outputs] if isinstance(outputs, Iterator) else outputs

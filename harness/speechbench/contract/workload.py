@@ -5,11 +5,12 @@ from __future__ import annotations
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .backend import Arrays, Backend, Setup
 from .errors import Unsupported
+from .optimizer import Optimizer
+from .short_form import ShortForm
 from .suite import Case
 
 if TYPE_CHECKING:
@@ -40,8 +41,12 @@ class Workload(ABC):
         """The outputs in plain eager torch: in float64 the right answer, in half precision the yardstick for error."""
 
     @abstractmethod
-    def adapt(self, functions: ModuleType, setup: Setup) -> Backend:
+    def adapt(self, functions: ShortForm, setup: Setup) -> Backend:
         """The step around a short-form backend's functions."""
+
+    def optimized(self, optimizer: Optimizer, setup: Setup) -> Backend:
+        """The step, with the part that this suite chooses handed to a compiler or runtime."""
+        raise Unsupported("this suite has nothing for a compiler or runtime to take")
 
     @abstractmethod
     def tolerance(self, output: str) -> float:
@@ -61,6 +66,10 @@ class Workload(ABC):
         """The work in one step, such as frames. Each is also reported as a rate, `NAME_per_second`."""
         return {}
 
+    def work(self, backend: Backend) -> Mapping[str, float]:
+        """One step's "flops" or "bytes", whichever bounds it, counted analytically."""
+        return {}
+
     def metrics(
         self, backend: Backend, answer: Arrays, expected: Arrays, errors: Mapping[str, float]
     ) -> Mapping[str, float]:
@@ -73,10 +82,3 @@ def frozen_random(*key: object) -> np.random.RandomState:
     import numpy as np
 
     return np.random.RandomState(zlib.crc32(repr(key).encode()))
-
-
-def short_form_function(functions: ModuleType, name: str) -> Any:
-    function = getattr(functions, name, None)
-    if not callable(function):
-        raise Unsupported(f"it defines no function {name}()")
-    return function

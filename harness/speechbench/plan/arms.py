@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from ..contract.backend import DTYPES
 from ..contract.errors import UsageError, unknown_name
+from .compilers import COMPILE, compile_entry
 from .discovery import InstalledSuite, declared_options, missing_modules, peer_interpreter
 from .manifest import BackendEntry
 from .model import Arm, Refusal
@@ -39,7 +41,7 @@ class Candidate:
 def find_candidates(suite: InstalledSuite, specs: Sequence[Spec]) -> dict[str, Candidate]:
     """The backends that `specs` name, by label, or all of the suite's if there are none."""
     candidates: dict[str, Candidate] = {}
-    for spec in specs or [Spec(name, name) for name in suite.backends]:
+    for spec in specs or [Spec(name, name) for name in suite.defaults]:
         if spec.label in candidates:
             raise UsageError(
                 f"two backends have the label {spec.label!r}. Name them apart: --backend LABEL={spec.name}"
@@ -50,8 +52,8 @@ def find_candidates(suite: InstalledSuite, specs: Sequence[Spec]) -> dict[str, C
     return candidates
 
 
-def apply_options(candidates: Mapping[str, Candidate], flags: Sequence[str]) -> None:
-    """Check `LABEL.KEY=VALUE` flags, and note each on its backend."""
+def apply_options(candidates: Mapping[str, Candidate], flags: Sequence[str], file: Path | None = None) -> None:
+    """Check `LABEL.KEY=VALUE` flags, and note each on its backend. Those from a `file` may not bring code in."""
     for flag in flags:
         target, equals, value = flag.partition("=")
         if not equals or "." not in target:
@@ -62,18 +64,33 @@ def apply_options(candidates: Mapping[str, Candidate], flags: Sequence[str]) -> 
         label = max(labels, key=len)  # A label may hold dots.
         candidate, key = candidates[label], target[len(label) + 1 :]
         known = {**COMMON_OPTIONS, **candidate.entry.options}
-        if key.startswith("env.") and key != "env.":
+        prefix = candidate.entry.open_options
+        is_open = prefix is not None and key.startswith(prefix) and key != prefix
+        if file and (key.startswith("env.") or is_open or (key in known and known[key].runs_code)):
+            raise UsageError(f"{file}: the option {key} can run code, so give it on the command line.")
+        if is_open:
+            candidate.given[key] = _untyped(value)
+        elif key.startswith("env.") and key != "env.":
             candidate.env[key.removeprefix("env.")] = value
         elif key in known:
             candidate.given[key] = known[key].parse(target, value)
         else:
-            raise unknown_name(f"option of {label}", key, [*known, "env.NAME"])
+            raise unknown_name(f"option of {label}", key, [*known, "env.NAME", *([f"{prefix}NAME"] if prefix else [])])
+
+
+def _untyped(text: str) -> Any:
+    """A number, true, false or list if it reads as one in JSON, else the text."""
+    try:
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    except ValueError:
+        return text
 
 
 def make_arm(candidate: Candidate, common: Mapping[str, Any]) -> Arm:
     """`common` holds the run's device, dtype and threads."""
     entry, given = candidate.entry, candidate.given
     settings = {key: given.get(key, common[key]) for key in COMMON_OPTIONS}
+    defaults = {key: option.default for key, option in entry.options.items()}
     is_file = candidate.spec.is_file
     return Arm(
         label=candidate.spec.label,
@@ -82,7 +99,7 @@ def make_arm(candidate: Candidate, common: Mapping[str, Any]) -> Arm:
         source_sha256=hashlib.sha256(Path(entry.module).read_bytes()).hexdigest() if is_file else None,
         python=candidate.python,
         env=candidate.env,
-        options={key: given.get(key, option.default) for key, option in entry.options.items()},
+        options={**defaults, **{key: value for key, value in given.items() if key not in COMMON_OPTIONS}},
         named=candidate.named,
         remedy=entry.install,
         refusal=refusal(entry, candidate.python, settings["device"]),
@@ -133,6 +150,10 @@ def _entry(suite: InstalledSuite, spec: Spec) -> BackendEntry:
         if file.suffix != ".py":
             raise UsageError(f"a backend file must end in .py, which {spec.name} does not.")
         return BackendEntry(module=str(file), options=declared_options(file))
+    family, _, compiler = spec.name.partition(":")
+    if family == COMPILE:
+        return compile_entry(suite, compiler)
     if spec.name not in suite.backends:
-        raise unknown_name("backend", spec.name, suite.backends)
+        names = [f"{name}:inductor" if name == COMPILE else name for name in suite.backends]
+        raise unknown_name("backend", spec.name, names)
     return suite.backends[spec.name]

@@ -43,7 +43,13 @@ class _Source:
     suite: InstalledSuite
     title: str
     presets: list[Preset]
-    folder: Path | None = None
+    #: The user's file, and the options that it gives.
+    file: Path | None = None
+    options: Sequence[str] = ()
+
+    @property
+    def folder(self) -> Path | None:
+        return self.file and self.file.parent
 
     def latest(self, field: str) -> Any:
         """The value from the last preset that gives one."""
@@ -56,6 +62,7 @@ def build_plan(request: Request, machine: Machine) -> Plan:
     suite, throughput = source.suite, source.suite.manifest.throughput
     cases, swept = _cases(source, request)
     candidates = find_candidates(suite, [parse_spec(text) for text in request.backends])
+    apply_options(candidates, source.options, source.file)
     apply_options(candidates, request.options)
     protocol = _protocol(source, request)
     common = _common_options(request, candidates, machine)
@@ -79,6 +86,7 @@ def build_plan(request: Request, machine: Machine) -> Plan:
         in_process=request.in_process,
         throughput=throughput.metric if throughput else None,
         throughput_unit=throughput.unit if throughput else "",
+        shows_stages=suite.manifest.shows_stages,
         published=[table for table in suite.published() if _matches(table, cases)],
         command=command,
         **protocol,
@@ -93,10 +101,8 @@ def _open(request: Request) -> tuple[_Source, Request]:
         return _Source(suite, name, [_preset(suite, name)]), request
     own = read_yaml(path, UserPreset)
     options = [f"{label}.{key}={value}" for label, given in own.options.items() for key, value in given.items()]
-    if any(spec.is_file or spec.python for spec in map(parse_spec, own.backends)) or any(
-        ".env." in each for each in options
-    ):
-        raise UsageError(f"{path}: backend files, interpreters and env run code, so give them on the command line.")
+    if any(spec.is_file or spec.python for spec in map(parse_spec, own.backends)):
+        raise UsageError(f"{path}: backend files and interpreters run code, so give them on the command line.")
     suite, base = load_suite(own.suite), request.preset or own.preset
     if request.backends:
         labels = tuple(parse_spec(text).label + "." for text in request.backends)
@@ -104,11 +110,10 @@ def _open(request: Request) -> tuple[_Source, Request]:
     request = replace(
         request,
         backends=request.backends or own.backends,
-        options=[*options, *request.options],
         **{key: getattr(own, key) for key in COMMON_OPTIONS if getattr(request, key) is None},
     )
     presets = [_preset(suite, base), own] if base else [own]
-    return _Source(suite, path.stem, list(presets), path.absolute().parent), request
+    return _Source(suite, path.stem, list(presets), path.absolute(), options), request
 
 
 def _preset(suite: InstalledSuite, name: str) -> Preset:

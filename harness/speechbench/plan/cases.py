@@ -63,10 +63,14 @@ def expand_cases(
     swept: dict[str, None] = {}
     for name, grid in grids.items():
         axes = [key for key, values in grid.items() if len(values) > 1]
-        swept.update(dict.fromkeys(axes))
+        own = named.get(name, {})
+        # A named case's own list is a set of jobs, not an axis to plot along.
+        swept.update(dict.fromkeys(key for key in axes if key in above or key not in own))
+        # A case's name must not stand for a value that a flag has replaced.
+        shown = [key for key in grid if key in axes or (key in own and grid[key] != own[key])]
         for values in itertools.product(*grid.values()):
             params = dict(zip(grid, values))
-            parts = ([name] if name else []) + [f"{key}={params[key]}" for key in axes]
+            parts = ([name] if name else []) + [f"{key}={params[key]}" for key in shown]
             # Flags can make two named cases the same work, which is then done once.
             if repr(params) not in cases:
                 data = suite.hooks.resolve(params)

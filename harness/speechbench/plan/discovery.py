@@ -12,13 +12,14 @@ from pathlib import Path
 
 from ..contract.errors import UsageError, unknown_name
 from ..contract.suite import Suite
-from .manifest import BackendEntry, Manifest, PublishedTables
+from .manifest import BackendEntry, Manifest, PublishedTables, SharedBackends
 from .model import PublishedTable
 from .parameters import Parameter
 from .yaml_files import read_yaml
 
 SUITES_GROUP = "speechbench.suites"
 BACKENDS_GROUP = "speechbench.backends.{suite}"
+_SHARED_PACKAGE = "speechbench.backends"
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,9 @@ class InstalledSuite:
     name: str
     hooks: Suite
     manifest: Manifest
-    #: The suite's own and those of other packages, with absolute module names.
+    #: The suite's own, the harness's and those of other packages, with absolute module names.
     backends: dict[str, BackendEntry]
+    defaults: list[str]
 
     @property
     def workload(self) -> str:
@@ -54,15 +56,19 @@ def load_suite(name: str) -> InstalledSuite:
     except Exception as error:
         raise UsageError(f"the suite {name} does not load: {type(error).__name__}: {error}") from None
     manifest = read_yaml(Path(str(files(package) / "suite.yaml")), Manifest)
+    shared = read_yaml(Path(str(files(_SHARED_PACKAGE) / "backends.yaml")), SharedBackends).backends
     backends = {
-        backend: entry.model_copy(update={"module": _absolute(entry.module, package)})
-        for backend, entry in manifest.backends.items()
+        backend: entry.model_copy(update={"module": _absolute(entry.module, home)})
+        for home, entries in ((package, manifest.backends), (_SHARED_PACKAGE, shared))
+        for backend, entry in entries.items()
+        if home == package or backend not in manifest.backends
     }
+    optional = shared.keys() - manifest.backends.keys() - set(manifest.shared_defaults)
     for point in entry_points(group=BACKENDS_GROUP.format(suite=name)):
         summary = f"From the package {point.dist.name}" if point.dist else ""
         options = declared_options(_source_file(point.module))
         backends.setdefault(point.name, BackendEntry(module=point.module, summary=summary, options=options))
-    return InstalledSuite(name, hooks, manifest, backends)
+    return InstalledSuite(name, hooks, manifest, backends, [each for each in backends if each not in optional])
 
 
 def declared_options(file: Path | None) -> dict[str, Parameter]:

@@ -51,6 +51,12 @@ class BackendEntry(_Strict):
     #: The types of device that it runs on. Empty for all.
     devices: list[str] = []
     options: dict[str, Parameter] = {}
+    #: Any option that starts with this is passed on unchecked.
+    open_options: str | None = None
+
+
+class SharedBackends(_Strict):
+    backends: dict[str, BackendEntry]
 
 
 class Throughput(_Strict):
@@ -68,6 +74,9 @@ class Manifest(_Strict):
     parameters: dict[str, Parameter] = {}
     presets: dict[str, Preset]
     backends: dict[str, BackendEntry]
+    #: Those of the harness's own backends that are among this suite's defaults. The others run when they are named.
+    shared_defaults: list[str] = []
+    shows_stages: bool = False
     #: PACKAGE:FILE, a YAML file of `PublishedTables`.
     published: str | None = None
 

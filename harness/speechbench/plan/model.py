@@ -107,6 +107,8 @@ class Plan(Stored):
     #: The metric that tables show as throughput, and its unit.
     throughput: str | None = None
     throughput_unit: str = ""
+    #: Whether the terminal shows the stage table too.
+    shows_stages: bool = False
     published: list[PublishedTable] = []
     #: The arguments of `speechbench` that make this plan.
     command: list[str] = []

@@ -24,6 +24,8 @@ class Parameter(BaseModel):
     choices: list[Any] = []
     #: Parameters that setting this one unsets.
     excludes: list[str] = []
+    #: Its value names code, so a preset file may not set it.
+    runs_code: bool = False
     help: str = ""
 
     @classmethod

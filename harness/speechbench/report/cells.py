@@ -37,6 +37,11 @@ def number(value: float) -> str:
     return three_digits(value) if abs(value) >= 1 else f"{value:.3g}"
 
 
+def rate(value: float, unit: str) -> str:
+    text = number(value)
+    return f"{text}{'' if text[-1].isalpha() else ' '}{unit}"
+
+
 def ratio(value: float) -> str:
     return (
         f"{value:.0f}"

@@ -12,6 +12,7 @@ from . import cells
 from .cells import NOTHING, plain
 
 _TOP_OPERATORS = 12
+_IN_SUMMARY = ("flops_per_second", "bytes_per_second", "share_of_ceiling")
 _CASES_NAMED_IN_A_NOTE = 3
 
 
@@ -69,6 +70,7 @@ def summary_table(results: Results) -> Table:
         "peak memory",
         plan.throughput_unit or "rate",
         "error",
+        "achieved (of ceiling)",
     ]
     rows = [[*_names(row, plan), *_summary_cells(row, plan)] for row in results.results]
     caption = (
@@ -89,7 +91,38 @@ def _summary_cells(row: Row, plan: Plan) -> list[str]:
         comparison = [NOTHING, "unranked" if plan.in_process else "no ratio" if row.no_ratio else "baseline"]
     rate = cells.optional(row.metrics.get(plan.throughput or ""), cells.number)
     error = cells.optional(row.error, "{:.1e}".format)
-    return [cells.seconds(row.median_s), *comparison, cells.size(row.peak_memory_bytes), rate, error]
+    return [cells.seconds(row.median_s), *comparison, cells.size(row.peak_memory_bytes), rate, error, _achieved(row)]
+
+
+def _achieved(row: Row) -> str:
+    share = cells.optional(row.metrics.get("share_of_ceiling"), " ({:.0%})".format, "")
+    for name, unit in (("flops_per_second", "FLOP/s"), ("bytes_per_second", "B/s")):
+        if name in row.metrics:
+            return cells.rate(row.metrics[name], unit) + share
+    return NOTHING
+
+
+def compilation_table(results: Results) -> Table:
+    def break_even(row: Row, steps: int | None) -> str:
+        if steps is not None:
+            return _counted(steps, "step")
+        return "never" if row.vs_baseline and row.vs_baseline.verdict in ("slower", "equivalent") else "unknown"
+
+    names = _name_header(results.plan)
+    rows = [
+        [
+            *_names(row, results.plan),
+            cells.seconds(each.cold_s),
+            break_even(row, each.break_even_steps),
+            *(cells.optional(count, str) for count in (each.graphs, each.graph_breaks)),
+            cells.optional(each.eager_share, "{:.0%}".format, "unknown"),
+        ]
+        for row in ok_rows(results)
+        if (each := row.compilation)
+    ]
+    header = [*names, "cold start", "pays off after", "graphs", "graph breaks", "in eager operators"]
+    caption = "The cold start is import, export and compilation, with empty caches."
+    return Table("Compilation", header, rows, len(names), caption)
 
 
 def notes(results: Results) -> list[str]:
@@ -165,7 +198,9 @@ def detail_table(results: Results) -> Table:
         "reserved": [cells.optional(row.reserved_memory_bytes, cells.size) for row in rows],
         "tolerance": [cells.optional(row.tolerance, "{:.1e}".format) for row in rows],
     }
-    for metric in dict.fromkeys(name for row in rows for name in row.metrics if name != plan.throughput):
+    for metric in dict.fromkeys(
+        name for row in rows for name in row.metrics if name not in (plan.throughput, *_IN_SUMMARY)
+    ):
         show = cells.number if metric.endswith("_per_second") else "{:.5g}".format
         columns[plain(metric.replace("_", " "))] = [cells.optional(row.metrics.get(metric), show) for row in rows]
     columns = {name: values for name, values in columns.items() if set(values) != {NOTHING}}
@@ -241,6 +276,9 @@ def environment_table(environment: Environment) -> Table:
         devices = ", ".join(key if key == value else f"{key} ({value})" for key, value in each.devices.items())
         found = f"Python {each.python}, torch {each.torch}{built}, numpy {each.numpy}; devices: {devices}"
         facts.append(("interpreter", f"{name}: {found}"))
+    for ceiling in environment.ceilings:
+        rates = f"matmul {cells.rate(ceiling.flops, 'FLOP/s')}, copy {cells.rate(ceiling.bytes, 'B/s')}"
+        facts.append(("ceilings", f"{ceiling.device}, {ceiling.dtype}, {_counted(ceiling.threads, 'thread')}: {rates}"))
     facts += environment.variables.items()
     seen = environment.conditions
     if seen.timed_s:
@@ -253,7 +291,13 @@ def environment_table(environment: Environment) -> Table:
 
 def further_tables(results: Results) -> list[Table]:
     """What the Markdown and the HTML show below the results."""
-    tables = [stage_table(results), detail_table(results), *profile_tables(results), *published_tables(results.plan)]
+    tables = [
+        compilation_table(results),
+        stage_table(results),
+        detail_table(results),
+        *profile_tables(results),
+        *published_tables(results.plan),
+    ]
     return [table for table in (*tables, environment_table(results.environment)) if table.rows]
 
 

@@ -36,6 +36,7 @@ def _flatten(row: Row) -> dict[str, object]:
     line |= {f"param.{name}": value for name, value in row.params.items()}
     if is_ok:
         line |= {f"stage.{name}_s": value for name, value in row.stages.items()}
+        line |= {f"compilation.{name}": value for name, value in row.compilation or ()}
         line |= {f"metric.{name}": value for name, value in row.metrics.items()}
     return line
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 import shutil
 import textwrap
 
-from tabulate import tabulate
+import tabulate
 
 from ..results.model import Results
 from . import content
 from .cells import plain
 from .content import Table
+
+# Two more characters for each header would push the table past most terminals.
+tabulate.MIN_PADDING = 0
 
 _NARROWEST = 100
 _NARROWEST_RUN_ON = 40
@@ -22,8 +25,9 @@ def render(results: Results) -> str:
     )
     blocks = [heading, lay_out(content.summary_table(results))]
     blocks.append("\n".join(wrapped(note, "- ") for note in content.notes(results)))
-    for table in (*content.profile_tables(results), *content.published_tables(results.plan)):
-        blocks.append(f"{table.title}\n{lay_out(table)}")
+    tables = [content.compilation_table(results), *[content.stage_table(results)] * results.plan.shows_stages]
+    tables += [*content.profile_tables(results), *content.published_tables(results.plan)]
+    blocks += [f"{table.title}\n{lay_out(table)}" for table in tables if table.rows]
     blocks.append("\n".join(wrapped(plain(warning), "warning: ") for warning in results.warnings))
     return "\n\n".join(block for block in blocks if block) + "\n"
 
@@ -33,7 +37,9 @@ def lay_out(table: Table) -> str:
     # A cell that runs across the rest of its row must not widen its column, so it is added afterwards.
     kept = [row if len(row) == columns else row[:-1] + [""] * (columns - len(row) + 1) for row in table.rows]
     alignment = ["left" if index < table.name_columns else "right" for index in range(columns)]
-    lines = tabulate(kept, table.header, colalign=alignment if kept else None, disable_numparse=True).splitlines()
+    lines = tabulate.tabulate(
+        kept, table.header, colalign=alignment if kept else None, disable_numparse=True
+    ).splitlines()
     widths = [len(rule) + 2 for rule in lines[1].split()]
     for index, row in enumerate(table.rows, start=2):
         if len(row) < columns:

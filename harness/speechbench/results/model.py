@@ -56,9 +56,22 @@ class Footprint(Stored):
 
     resting_bytes: int
     peak_bytes: int
-    device_resting_bytes: int = 0
     device_peak_bytes: int = 0
     device_free_bytes: int | None = None
+
+
+class Compilation(Stored):
+    """Of a backend that compiles or exports."""
+
+    #: From its import to the end of its first call with empty caches, less one step.
+    cold_s: float | None = None
+    #: After this many steps it has made up for starting later than the baseline. None unless it is `faster`.
+    break_even_steps: int | None = None
+    #: Of torch.compile.
+    graphs: int | None = None
+    graph_breaks: int | None = None
+    #: The share of a step that is spent in torch's own operators.
+    eager_share: float | None = None
 
 
 class Row(Stored):
@@ -91,6 +104,9 @@ class Row(Stored):
     #: The whole step during the stage pass, with its extra waits.
     staged_step_s: float | None = None
     metrics: dict[str, float] = {}
+    #: One step's analytic "flops" or "bytes".
+    work: dict[str, float] = {}
+    compilation: Compilation | None = None
     checks: list[Check] = []
     #: The largest relative error of any output, and the tolerance for that output.
     error: float | None = None
@@ -149,6 +165,16 @@ class Conditions(Stored):
     swapped_bytes: int = 0
 
 
+class Ceiling(Stored):
+    """The best rates, a second, of a large matrix product and of a large copy (bytes read and written)."""
+
+    device: str
+    dtype: str
+    threads: int
+    flops: PositiveFloat
+    bytes: PositiveFloat
+
+
 class Environment(Stored):
     speechbench: str = ""
     date: str = ""
@@ -166,6 +192,7 @@ class Environment(Stored):
     variables: dict[str, str] = {}
     #: "default" is the interpreter that speechbench ran in; the others go by their paths.
     interpreters: dict[str, Interpreter] = {}
+    ceilings: list[Ceiling] = []
     conditions: Conditions = Field(default_factory=Conditions)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..contract.suite import Case, Suite
 from ..plan.model import Arm, Plan
 from ..results.folder import LOGS, file_stem
+from ..results.model import Ceiling
 from ..worker.channel import Message
 from ..worker.failure import Failure
 from .hosts import Hosts, key_of
@@ -28,9 +29,10 @@ class References:
 
 
 class Launcher:
-    def __init__(self, plan: Plan, suite: Suite, hosts: Hosts, folder: Path) -> None:
+    def __init__(self, plan: Plan, suite: Suite, hosts: Hosts, folder: Path, scratch: Path) -> None:
         self.plan = plan
         self.folder = folder
+        self._scratch = scratch
         self._suite = suite
         self._hosts = hosts
         self._references: dict[tuple[str, str, str], References | Failure] = {}
@@ -51,7 +53,8 @@ class Launcher:
             worker = RemoteWorker(self._hosts.get(key_of(arm)), log, f"{case.name}: {purpose}", limits)
         with worker:
             job = {"workload": plan.workload, "case": asdict(case), "arm": arm.model_dump()}
-            yield worker, worker.ask("load", memory_limit=plan.memory_limit_bytes, **job)
+            scratch = str(self._scratch / file_stem(case.name) / file_stem(arm.label))
+            yield worker, worker.ask("load", scratch=scratch, memory_limit=plan.memory_limit_bytes, **job)
 
     def references(self, case: Case, arm: Arm, precision: str) -> References:
         """Computed once for all backends, in speechbench's own interpreter."""
@@ -67,6 +70,17 @@ class Launcher:
         if isinstance(found, Failure):
             raise found
         return found
+
+    def ceiling(self, device: str, dtype: str, threads: int) -> Ceiling | None:
+        """None where speechbench's own interpreter cannot measure it."""
+        settings = {"device": device, "dtype": dtype, "threads": threads}
+        with contextlib.suppress(Failure), self._own_worker("ceilings") as worker:
+            return Ceiling(**settings, **worker.ask("ceilings", **settings))
+        return None
+
+    def _own_worker(self, purpose: str) -> Worker:
+        limits = Limits(max(self.plan.timeout_s, 600.0))
+        return RemoteWorker(self._hosts.plain(None), self.folder / LOGS / "_reference.log", purpose, limits)
 
     def _largest_that_fits(self, case: Case, precision: str, device: str) -> References:
         checked = case
@@ -84,8 +98,8 @@ class Launcher:
                 return References({**_UNREFERENCED, "anchor": made["anchor"]}, (checked, made))
 
     def _compute(self, case: Case, precision: str, device: str) -> Message:
-        plan, log = self.plan, self.folder / LOGS / "_reference.log"
-        with RemoteWorker(self._hosts.plain(None), log, case.name, Limits(max(plan.timeout_s, 600.0))) as worker:
+        plan = self.plan
+        with self._own_worker(case.name) as worker:
             job = {"workload": plan.workload, "version": plan.workload_version, "case": asdict(case)}
             made: Message = worker.ask("reference", precision=precision, device=device, **job)
             return made

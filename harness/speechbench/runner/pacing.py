@@ -19,6 +19,8 @@ _LONGEST_WINDOW_S = 0.125
 _USABLE_SHARE_OF_MEMORY = 0.85
 # For estimates only: starting, checking and ending a worker.
 _WORKER_OVERHEAD_S = 0.2
+# Likewise: what is left of a compiler's cold start once its caches are filled.
+_WARM_START_SHARE = 0.2
 
 
 def pass_seconds(row: Row) -> float:
@@ -68,5 +70,6 @@ def estimate_round(rows: Sequence[Row], seconds: float, is_first_round: bool) ->
         step, one_pass = row.staged_step_s or 0.0, pass_seconds(row)
         warm_up = 0.0 if step > SLOW_STEP_S else 2 * max(one_pass, warm_up_window(seconds))
         timed = max(seconds, turns * one_pass)
-        total += _WORKER_OVERHEAD_S + (row.load_s or 0.0) + (row.first_call_s or 0.0) + warm_up + timed + step
+        start = ((row.load_s or 0.0) + (row.first_call_s or 0.0)) * (_WARM_START_SHARE if row.compilation else 1)
+        total += _WORKER_OVERHEAD_S + start + warm_up + timed + step
     return total

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 from ..contract.suite import Case
 from ..plan.model import Arm, Schedule
 from ..results.folder import file_stem
@@ -9,6 +12,7 @@ from ..results.model import Profile, Row
 from ..worker.failure import Failure
 from . import rows
 from .launcher import Launcher
+from .worker import Worker
 
 _LONGEST_STAGE_PASS_S = 0.5
 
@@ -18,27 +22,31 @@ def inspect(launcher: Launcher, case: Case, arm: Arm, row: Row) -> None:
     row.log = None if launcher.plan.in_process else launcher.log_name(arm)
     seconds = min(launcher.plan.seconds / 2, _LONGEST_STAGE_PASS_S)
     try:
-        with launcher.worker(case, arm, "memory, check and stages") as (worker, loaded):
+        with launcher.worker(case, arm, "memory, check and stages") as (worker, loaded), _taking_ledger(row, worker):
             rows.update(row, loaded)
+            found = worker.ask("measure_memory")
             references = launcher.references(case, arm, loaded["precision"])
-            try:
-                found = worker.ask("inspect", references=references.timed, seconds=seconds)
-            finally:
-                rows.take_ledger(row, worker.ledger)
+            found |= worker.ask("examine", references=references.timed, seconds=seconds)
         if references.smaller:
             smaller, made = references.smaller
             found["notes"].append(
                 f"The float64 reference does not fit in memory, so it was checked on {smaller.name}. "
                 "At the timed size its answers were only checked to be finite and repeatable."
             )
-            with launcher.worker(smaller, arm, "check") as (worker, _):
-                try:
-                    worker.ask("inspect", references=made, seconds=0)
-                finally:
-                    rows.take_ledger(row, worker.ledger)
+            with launcher.worker(smaller, arm, "check") as (worker, _), _taking_ledger(row, worker):
+                worker.ask("measure_memory")
+                worker.ask("examine", references=made, seconds=0)
         rows.update(row, found)
     except Failure as failure:
         rows.fail(row, arm, failure)
+
+
+@contextlib.contextmanager
+def _taking_ledger(row: Row, worker: Worker) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        rows.take_ledger(row, worker.ledger)
 
 
 def profile(launcher: Launcher, case: Case, arm: Arm, row: Row, schedule: Schedule) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from ..contract.backend import DTYPES
 from ..contract.suite import Case, Suite
 from ..plan.model import Arm
 from ..results.model import Results, Row
@@ -41,14 +43,17 @@ class Run:
         self._plan = results.plan
         self._hosts = hosts
         self._listener = listener
-        self._launcher = Launcher(results.plan, suite, hosts, folder)
+        self._scratch = tempfile.TemporaryDirectory(prefix="speechbench-", ignore_cleanup_errors=True)
+        self._launcher = Launcher(results.plan, suite, hosts, folder, Path(self._scratch.name))
         self._rows = {(row.case, row.backend): row for row in results.results}
 
     def complete(self) -> None:
         self._hosts.lend(self._plan)
-        self._inspect()
-        self._time()
-        self._profile()
+        with self._scratch:
+            self._inspect()
+            self._measure_ceilings()
+            self._time()
+            self._profile()
 
     def _open_cases(self) -> Iterator[_Open]:
         for case in self._plan.cases:
@@ -72,6 +77,13 @@ class Run:
             self._listener.working_on(f"{arm.label}, {case.name}")
             passes.inspect(self._launcher, case, arm, row)
             self._listener.done(1)
+
+    def _measure_ceilings(self) -> None:
+        ceilings = self._results.environment.ceilings
+        wanted = {(arm.device, row.precision or "", arm.threads) for _, arm, row in self._open_rows() if row.work}
+        for device, dtype, threads in sorted(wanted - {(each.device, each.dtype, each.threads) for each in ceilings}):
+            if dtype in DTYPES and (ceiling := self._launcher.ceiling(device, dtype, threads)):
+                ceilings.append(ceiling)
 
     def _time(self) -> None:
         plan = self._plan

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..plan.arms import refusal
+from ..plan.compilers import COMPILE
 from ..plan.discovery import InstalledSuite, peer_interpreter
 from ..plan.manifest import BackendEntry
 from ..plan.model import Refusal
@@ -21,6 +22,7 @@ def describe_suite(suite: InstalledSuite, hosts: Hosts) -> str:
     backends = []
     for name, entry in suite.backends.items():
         obstacle = find_obstacle(entry, hosts)
+        name += ":NAME" * (name == COMPILE)
         ready = "ready, in its own interpreter" if peer_interpreter(entry) else "ready"
         backends.append([name, f"{obstacle.status}: {obstacle.reason}"] if obstacle else [name, ready, entry.summary])
     options: dict[str, tuple[Parameter, list[str]]] = {}

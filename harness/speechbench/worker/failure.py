@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..contract.errors import Mismatch, Unavailable, UsageError
+from ..contract.errors import Invalid, Mismatch, Unavailable, UsageError
 
 _REASON_LENGTH = 400
 _OUT_OF_MEMORY = re.compile(
@@ -30,6 +30,8 @@ def classify(error: BaseException, doing: str) -> Failure:
         return error
     if isinstance(error, (Unavailable, UsageError)):
         return Failure("unavailable", sentence(message_of(error)))
+    if isinstance(error, Invalid):
+        return Failure("invalid", sentence(message_of(error)))
     if isinstance(error, Mismatch):
         return Failure("wrong", sentence(f"In {doing}, {message_of(error)}"))
     if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):

@@ -3,84 +3,116 @@
 from __future__ import annotations
 
 import math
+import sys
 import traceback
 from collections.abc import Mapping
 from typing import Any
 
+from ..contract.backend import Arrays
 from .failure import describe
-from .judge import Judge
+from .judge import Judge, check_finite
 from .ledger import Ledger
 from .memory import Peak, device_memory, measure_peak, peak_resident_bytes, resident_bytes
 from .observation import Observer
+from .profiler import eager_share
 from .rig import Rig
 from .stage_pass import time_stages
 
 
-def inspect(rig: Rig, references: Mapping[str, Any], seconds: float, ledger: Ledger) -> dict[str, Any]:
-    judge = Judge(rig, references, ledger)
-    peaks: list[Peak] = []
-    resident_peak = 0
-    for batch in range(rig.workload.batches):
+class Inspection:
+    """In two parts, so that no reference is computed for a case that no backend can run."""
+
+    def __init__(self, rig: Rig, ledger: Ledger) -> None:
+        self._rig = rig
+        self._ledger = ledger
+        self._peaks: list[Peak] = []
+        self._resident_peak = 0
+        self._first_answer: Arrays = {}
+
+    def measure_memory(self) -> dict[str, Any]:
+        rig = self._rig
+        first_call_s, self._first_answer = self._measure(0, "its first call")
+        for batch in range(1, rig.workload.batches):
+            check_finite(self._measure(batch, "the memory pass")[1], batch, self._ledger)
+        return {
+            "batches": rig.workload.batches,
+            "first_call_s": first_call_s,
+            "peak_memory_bytes": max(peak.added_bytes or 0 for peak in self._peaks) or None,
+            "reserved_memory_bytes": max(peak.reserved_bytes or 0 for peak in self._peaks) or None,
+        }
+
+    def examine(self, references: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+        rig, answer = self._rig, self._first_answer
+        judge = Judge(rig, references, self._ledger)
+        judge.check_inputs_intact()
+        errors = judge.check(answer, 0, "first answer", "its first call")
+        expected = judge.expected(0, answer)
+        with rig.compiling.guarding(self._ledger, "the stage pass"):
+            stages, staged_step_s = time_stages(rig, seconds)
+        found = {"stages": stages, "staged_step_s": staged_step_s, "footprint": self._footprint()}
+        found |= {"compilation": self._compilation(), "versions": rig.versions()}
+
+        rig.calling("the suite's further checks")
+        further = references["files"] and rig.workload.further_errors(rig.backend, rig.workload.inputs(0, 0), expected)
+        if further:
+            judge.accept(further, "further checks", "the suite's further checks")
+            errors = {name: max(errors.get(name, 0.0), further.get(name, 0.0)) for name in {*errors, *further}}
+        metrics = rig.workload.metrics(rig.backend, answer, expected, errors)
+        return {
+            **found,
+            "metrics": {name: float(value) for name, value in metrics.items() if math.isfinite(value)},
+            "counters": {name: float(n) for name, n in {**rig.workload.counters(), **rig.backend.counters()}.items()},
+            "work": {name: float(amount) for name, amount in rig.workload.work(rig.backend).items()},
+            "inputs_hash": rig.feed.given_hash(),
+            "notes": self._notes(),
+        }
+
+    def _measure(self, batch: int, doing: str, may_repeat: bool = True) -> tuple[float, Arrays]:
+        rig = self._rig
         prepared = rig.prepare(batch, 0)
+        before = (rig.compiling.compilations, len(sys.modules))
         rig.wait()
         with measure_peak(rig.device) as peak:
-            call = rig.call(prepared, "its first call" if batch == 0 else "the memory pass")
-        answer = rig.read(call.outputs)
-        peaks.append(peak)
-        resident_peak = max(resident_peak, peak_resident_bytes())
-        if batch == 0:
-            first_answer, first_call_s = answer, call.seconds
-        else:
-            judge.check_finite(answer, batch)
+            call = rig.call(prepared, doing)
+        # Such a peak is the compiler's or an import's. Otherwise the first call counts: it shows what a backend keeps.
+        is_inflated = rig.backend.compiles or before != (rig.compiling.compilations, len(sys.modules))
+        seconds, answer = call.seconds, rig.read(call.outputs)
         del prepared, call
+        self._resident_peak = max(self._resident_peak, peak_resident_bytes())
+        if may_repeat and is_inflated:
+            self._measure(batch, "the memory pass", may_repeat=False)
+        else:
+            self._peaks.append(peak)
+        return seconds, answer
 
-    judge.check_inputs_intact()
-    errors = judge.check(first_answer, 0, "first answer", "its first call")
-    expected = judge.expected(0, first_answer)
+    def _footprint(self) -> dict[str, Any]:
+        held, free = device_memory(self._rig.device)
+        return {
+            "resting_bytes": resident_bytes(),
+            "peak_bytes": max(self._resident_peak, peak_resident_bytes()),
+            "device_peak_bytes": max(held, *(peak.reserved_bytes or 0 for peak in self._peaks)),
+            "device_free_bytes": None if free is None else free + held,
+        }
 
-    stages, staged_step_s = time_stages(rig, seconds)
-    held, free = device_memory(rig.device)
-    footprint = {
-        "resting_bytes": resident_bytes(),
-        "peak_bytes": max(resident_peak, peak_resident_bytes()),
-        "device_resting_bytes": held,
-        "device_peak_bytes": max(held, *(peak.reserved_bytes or 0 for peak in peaks)),
-        "device_free_bytes": None if free is None else free + held,
-    }
-    rig.calling("the suite's further checks")
-    further = references["files"] and rig.workload.further_errors(rig.backend, rig.workload.inputs(0, 0), expected)
-    if further:
-        judge.accept(further, "further checks", "the suite's further checks")
-        errors = {name: max(errors.get(name, 0.0), further.get(name, 0.0)) for name in {*errors, *further}}
-    versions = rig.versions()
-    notes = [*_observe(rig, ledger), *rig.backend.notes()]
-    if any(peak.is_lower_bound for peak in peaks):
-        notes.append("Its memory was sampled, so a brief peak may have been missed.")
-    metrics = rig.workload.metrics(rig.backend, first_answer, expected, errors)
-    return {
-        "batches": rig.workload.batches,
-        "first_call_s": first_call_s,
-        "peak_memory_bytes": max(peak.added_bytes or 0 for peak in peaks) or None,
-        "reserved_memory_bytes": max(peak.reserved_bytes or 0 for peak in peaks) or None,
-        "footprint": footprint,
-        "stages": stages,
-        "staged_step_s": staged_step_s,
-        "metrics": {name: float(value) for name, value in metrics.items() if math.isfinite(value)},
-        "counters": {name: float(n) for name, n in {**rig.workload.counters(), **rig.backend.counters()}.items()},
-        "inputs_hash": rig.feed.given_hash(),
-        "versions": versions,
-        "notes": notes,
-    }
+    def _compilation(self) -> dict[str, Any] | None:
+        rig, watch = self._rig, self._rig.compiling
+        if not (watch.was_asked or rig.optimizer or rig.backend.compiles):
+            return None
+        graphs = {"graphs": watch.graphs, "graph_breaks": watch.graph_breaks()} if watch.was_asked else {}
+        return {**graphs, "eager_share": eager_share(rig)}
 
-
-def _observe(rig: Rig, ledger: Ledger) -> list[str]:
-    """Last of all, since watching operators changes what autograd and compilers do."""
-    prepared = rig.prepare(0, 1)
-    observer = Observer()
-    try:
-        with observer:
-            rig.call(prepared, "the observation of its operators")
-    except Exception as error:
-        traceback.print_exc()
-        return [f"Its device and dtype could not be observed ({describe(error)})."]
-    return observer.judge(rig.precision, rig.backend.setup.dtype, rig.device.type, ledger)
+    def _notes(self) -> list[str]:
+        rig = self._rig
+        rig.calling("its account of what ran")
+        notes = [*rig.backend.notes(), *(rig.optimizer.notes() if rig.optimizer else [])]
+        if any(peak.is_lower_bound for peak in self._peaks):
+            notes.append("Its memory was sampled, so a brief peak may have been missed.")
+        # Last of all, since watching operators changes what autograd and compilers do.
+        prepared, observer = rig.prepare(0, 1), Observer()
+        try:
+            with rig.compiling.eagerly(), observer:
+                rig.call(prepared, "the observation of its operators")
+        except Exception as error:
+            traceback.print_exc()
+            return [*notes, f"Its device and dtype could not be observed ({describe(error)})."]
+        return notes + observer.judge(rig.precision, rig.backend.setup.dtype, rig.device.type, self._ledger)

@@ -21,6 +21,15 @@ _ANCHOR_FACTOR = 4.0
 _INT8_TOLERANCE = 0.1
 
 
+def check_finite(answer: Arrays, batch: int, ledger: Ledger) -> None:
+    """All that can be asked of the batches after the first, which have no reference."""
+    for output, values in answer.items():
+        if values.dtype.kind in "fc" and not np.isfinite(values).all():
+            reason = f"For batch {batch + 1}, {output} holds NaN or infinity."
+            raise ledger.failed("later batches are finite", "wrong", reason)
+    ledger.passed("later batches are finite", "no NaN or infinity")
+
+
 class Judge:
     """`references` names a file for each variant, and eager torch's error where precision is reduced.
 
@@ -74,14 +83,6 @@ class Judge:
             raise self._ledger.failed(name, "wrong", reason)
         else:
             raise self._ledger.failed(name, "wrong", f"In {when}, {output} holds NaN or infinity.")
-
-    def check_finite(self, answer: Arrays, batch: int) -> None:
-        """All that can be asked of the batches after the first, which have no reference."""
-        for output, values in answer.items():
-            if values.dtype.kind in "fc" and not np.isfinite(values).all():
-                reason = f"For batch {batch + 1}, {output} holds NaN or infinity."
-                raise self._ledger.failed("later batches are finite", "wrong", reason)
-        self._ledger.passed("later batches are finite", "no NaN or infinity")
 
     def check_inputs_intact(self) -> None:
         self._rig.chore("the check of its inputs")

@@ -11,8 +11,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..backends import telemetry
 from ..contract.backend import PRECISIONS, Backend, Setup
 from ..contract.errors import Unavailable
+from ..contract.optimizer import Optimizer
+from ..contract.short_form import ShortForm
 from ..contract.suite import Case
 from ..contract.workload import Workload
 from .failure import import_failure
@@ -25,6 +28,7 @@ def load_workload(reference: str, case: Mapping[str, Any]) -> Workload:
 
 
 def import_backend(source: str) -> ModuleType:
+    telemetry.switch_off()  # For every backend, since a user's file may import these runtimes too.
     try:
         return _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
     except Unavailable:
@@ -33,14 +37,18 @@ def import_backend(source: str) -> ModuleType:
         raise import_failure(error) from error
 
 
-def build_backend(module: ModuleType, workload: Workload, setup: Setup) -> Backend:
+def build_backend(module: ModuleType, workload: Workload, setup: Setup) -> tuple[Backend, Optimizer | None]:
     if setup.options and isinstance(getattr(module, "OPTIONS", None), dict):
         module.OPTIONS.update(setup.options)
-    backend: Backend = module.BACKEND(setup) if _is_long_form(module) else workload.adapt(module, setup)
+    optimizer = module.OPTIMIZER(setup) if _defines(module, "OPTIMIZER") else None
+    if optimizer is not None:
+        backend = workload.optimized(optimizer, setup)
+    else:
+        backend = module.BACKEND(setup) if _defines(module, "BACKEND") else workload.adapt(ShortForm(module), setup)
     backend.precision = backend.precision or getattr(module, "PRECISION", None)
     if backend.precision not in (None, *PRECISIONS):
         raise Unavailable(f"Its PRECISION is {backend.precision!r}, which is none of {', '.join(PRECISIONS)}")
-    return backend
+    return backend, optimizer
 
 
 def library_versions(already_imported: Container[str]) -> dict[str, str]:
@@ -55,9 +63,9 @@ def library_versions(already_imported: Container[str]) -> dict[str, str]:
     return found
 
 
-def _is_long_form(module: ModuleType) -> bool:
+def _defines(module: ModuleType, name: str) -> bool:
     # A short-form file may use this name for a constant of its own.
-    return callable(getattr(module, "BACKEND", None))
+    return callable(getattr(module, name, None))
 
 
 def _import_file(path: Path) -> ModuleType:

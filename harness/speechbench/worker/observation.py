@@ -41,7 +41,7 @@ class Observer(TorchDispatchMode):
         threshold = max(self._largest.values(), default=0) * _SIGNIFICANT_SHARE
         seen = [key for key, size in self._largest.items() if size >= threshold and key[1] != "meta"]
         if not seen:
-            return ["It runs no torch operators, so its device and dtype are as it declares them, not as observed."]
+            return ["It runs no torch operators, so its device and dtype were not observed."]
         steps = {str(each).removeprefix("torch."): torch.finfo(each).eps for each, _ in seen}
         devices = sorted({each for _, each in seen})
         allowed = _INT8_STEP if precision == "int8" else _step(precision)

@@ -74,6 +74,33 @@ def profile(rig: Rig, schedule: Mapping[str, int], folder: str, trace_stem: str)
     }
 
 
+def eager_share(rig: Rig) -> float | None:
+    """The share of a step that is spent in torch's own operators, inside compiled graphs or outside."""
+    device_activity = _device_activity(rig.device.type)
+    if not (rig.device.is_cpu or device_activity):
+        return None
+    prepared = rig.prepare(0, ROTATION[0])
+    with torch.profiler.profile(activities=[ProfilerActivity.CPU, *device_activity]) as profiler:
+        seconds = rig.call(prepared, "a profiled call").seconds
+    rig.chore("the profiler's own work")
+    events = _host_events(profiler)
+    operators = [event for event in events if event.name.startswith("aten::")]
+    if rig.device.is_cpu:
+        return min(1.0, float(sum(event.self_cpu_time_total for event in operators)) * 1e-6 / seconds)
+    on_device = sum(map(_device_seconds, events))
+    return sum(map(_device_seconds, operators)) / on_device if on_device else None
+
+
+def _host_events(profiler: Any) -> list[Any]:
+    """A kernel is also an event of its own, but its time already stands with the operator that launched it."""
+    return [event for event in profiler.events() if event.device_type.name == "CPU"]
+
+
+def _device_seconds(event: Any) -> float:
+    microseconds = getattr(event, "self_device_time_total", None)
+    return float(event.self_cuda_time_total if microseconds is None else microseconds) * 1e-6
+
+
 def _device_activity(device_type: str) -> list[Any]:
     """Empty for the CPU, and for a device that the profiler cannot see into, such as MPS."""
     names = () if device_type in ("cpu", "mps") else (device_type.upper(), "PrivateUse1")
@@ -99,8 +126,7 @@ class _Cycles:
 
     def keep(self, profiler: Any) -> None:
         self._save_trace(profiler)
-        # A kernel is also an event of its own, but its time already stands with the operator that launched it.
-        events = [event for event in profiler.events() if event.device_type.name == "CPU"]
+        events = _host_events(profiler)
         steps = [event for event in events if event.name.startswith(_STEP_RANGE)]
         self.steps += sorted(int(event.name.removeprefix(_STEP_RANGE)) for event in steps)
         # By time and not by parent: backward runs on another thread, and inputs are prepared between the ranges.
@@ -108,11 +134,10 @@ class _Cycles:
         for event in events:
             index = bisect.bisect(spans, (event.time_range.start, float("inf"))) - 1
             if index >= 0 and event.time_range.end <= spans[index][1] and not event.name.startswith(_TORCH_STEP_RANGE):
-                device_us = getattr(event, "self_device_time_total", None)
                 totals = self._totals[self._title(event.name)]
                 totals[0] += 1
                 totals[1] += event.self_cpu_time_total * 1e-6
-                totals[2] += (event.self_cuda_time_total if device_us is None else device_us) * 1e-6
+                totals[2] += _device_seconds(event)
 
     def operators(self, by_device: bool) -> list[dict[str, Any]]:
         ranked = sorted(self._totals.items(), key=lambda item: -item[1][2 if by_device else 1])

@@ -78,7 +78,9 @@ def _cached(file: Path, compute: Callable[..., Arrays], *arguments: Any) -> Arra
 
 def _source_digest(workload: Workload) -> str:
     """Of the code beside the workload, so that an edit never meets the answers from before it."""
-    files = sorted(Path(inspect.getfile(type(workload))).parent.glob("*.py"))
+    folder = Path(inspect.getfile(type(workload))).parent
+    shared = folder.parent.glob("*.py") if (folder.parent / "__init__.py").exists() else ()
+    files = sorted([*folder.glob("*.py"), *shared])
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

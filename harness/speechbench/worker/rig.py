@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
+import os
 import sys
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
-from ..contract.backend import Arrays, Backend, Setup
+from ..contract.backend import Arrays, Setup
 from ..contract.device import Device
 from ..contract.lazy import drain
 from .channel import Activity, Heartbeat
+from .compile_guard import CompileWatch
 from .feed import Feed
 from .loading import build_backend, import_backend, library_versions, load_workload
 from .memory import limit_device_memory
 from .probe import numeric_flags, versions
 from .timing import time_call
+
+# backward() imports this, and SymPy, on first use. Here the host does, once for all its workers.
+with contextlib.suppress(ImportError):
+    importlib.import_module("torch.fx.experimental.symbolic_shapes")
 
 
 class Call(NamedTuple):
@@ -33,6 +42,7 @@ class Rig:
         workload: str,
         case: Mapping[str, Any],
         arm: Mapping[str, Any],
+        scratch: str,
         memory_limit: int | None = None,
     ) -> None:
         self._heartbeat = heartbeat
@@ -41,6 +51,10 @@ class Rig:
         self.workload = load_workload(workload, case)
         weights = self.workload.weights()
         self._imported_before = set(sys.modules)
+        self.compiling = CompileWatch()
+        # Empty for the first worker, whose compile time is thus cold, and warm for the rounds.
+        for variable in {"TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"} - arm["env"].keys():
+            os.environ[variable] = str(Path(scratch, variable))
 
         self.chore("its import")
         start = time.perf_counter()
@@ -55,14 +69,17 @@ class Rig:
 
         self.chore("loading")
         start = time.perf_counter()
-        setup = Setup(self.workload.case, weights, self.device, arm["dtype"], arm["threads"], arm["options"])
-        self.backend: Backend = build_backend(module, self.workload, setup)
+        settings = (arm["dtype"], arm["threads"], arm["options"])
+        setup = Setup(self.workload.case, weights, self.device, *settings, Path(scratch))
+        self.backend, self.optimizer = build_backend(module, self.workload, setup)
+        # On the CPU there is no device to wait for, and each call inside the timer shows in a short step.
+        self.wait = self.backend.synchronize if self.device.is_cpu else self._wait_for_both
         self.wait()
         self._load_s = import_s + time.perf_counter() - start
         self.precision = _coarser(arm["dtype"], self.backend.precision)
         self.feed = Feed(self.workload, self.backend, weights)
 
-    def wait(self) -> None:
+    def _wait_for_both(self) -> None:
         # The backend's own queue first, since it may still be feeding the device.
         self.backend.synchronize()
         self.device.synchronize()
@@ -117,5 +134,5 @@ def _coarser(dtype: str, declared: str | None) -> str:
 def _start_torch(device: Device) -> None:
     """Start torch's threads, autograd and the device, so that their time and memory are charged to no backend."""
     square = torch.ones(256, 256, device=device.torch_device, requires_grad=True)
-    (square @ square).sum().backward()
+    (square @ square).backward(torch.ones_like(square))
     device.synchronize()

@@ -16,6 +16,8 @@ from .time_guards import guard_times, try_unseen
 from .timing import repeat_for, settle
 
 _MOST_SAMPLES_A_TURN = 200
+# A backend that is still compiling after these will be found out when it is timed.
+_MOST_COMPILING_PASSES = 8
 # Checks between timed calls may take this share of the time that the calls take.
 _CHECKING_SHARE = 0.25
 # A step shorter than this feels the cold caches that another worker's turn leaves.
@@ -36,7 +38,7 @@ class Round:
         self._checking_credit_s = 0.0
 
     def warm_up(self, window_s: float | None) -> dict[str, Any]:
-        """The first call and, unless `window_s` is None, windows of calls until their times have settled."""
+        """The first call, more until compiling has stopped and, unless `window_s` is None, until times settle."""
         rig = self._rig
         rig.chore("the preparation of inputs")
         rig.feed.preload()
@@ -44,19 +46,23 @@ class Round:
         gc.freeze()
         call = rig.call(rig.prepare(0, ROTATION[0]), "its first call")
         self._judge.check(rig.read(call.outputs), ROTATION[0], "first answer", "its first call")
-        first_call_s, self._passes = call.seconds, 1
+        self._passes, compilations = 1, 0
         del call
+        while compilations != rig.compiling.compilations and self._passes <= _MOST_COMPILING_PASSES:
+            compilations = rig.compiling.compilations
+            self._pass(timed=False)
         settled = window_s is None or settle(lambda: self._pass(timed=False), window_s)
-        return {"first_call_s": first_call_s, "settled": settled}
+        return {"settled": settled}
 
     def turn(self, seconds: float) -> None:
         if 0 < self._last_pass_s < _REWARM_BELOW_S:
             self._pass(timed=False)
-        self._samples += repeat_for(seconds, lambda: self._pass(timed=True), _MOST_SAMPLES_A_TURN)
+        self._samples += repeat_for(seconds, self._timed_pass, _MOST_SAMPLES_A_TURN)
 
     def finish(self) -> dict[str, Any]:
         rig = self._rig
-        trial, answer = try_unseen(rig, UNSEEN)
+        with rig.compiling.guarding(self._ledger, "a call on unseen values", timed=True):
+            trial, answer = try_unseen(rig, UNSEEN)
         self._judge.check(answer, UNSEEN, "unseen inputs", "a call on values that it had never seen")
         self._judge.check_inputs_intact()
         guard_times(rig, trial, statistics.median(self._repeated_s) if self._repeated_s else None, self._ledger)
@@ -64,6 +70,10 @@ class Round:
             self._samples.append(trial.step_s)
         device_s = statistics.median(self._device_samples) if self._device_samples else None
         return {"samples": self._samples, "device_s": device_s, **rig.conditions()}
+
+    def _timed_pass(self) -> float:
+        with self._rig.compiling.guarding(self._ledger, "a timed call", timed=True):
+            return self._pass(timed=True)
 
     def _pass(self, timed: bool) -> float:
         """One call for each batch, on the next variant. Returns the mean time."""

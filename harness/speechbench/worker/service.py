@@ -8,9 +8,10 @@ import traceback
 from typing import Any
 
 from ..contract.stages import listening
+from .ceilings import measure_ceilings
 from .channel import Channel, Heartbeat, Message
 from .failure import classify
-from .inspection import inspect
+from .inspection import Inspection
 from .ledger import Ledger
 from .loading import import_backend
 from .memory import peak_resident_bytes
@@ -22,7 +23,7 @@ from .round import Round
 
 
 class Service:
-    """One worker's life: `load`, then `inspect`, `profile`, or a round's `warm_up`, `turn`s and `finish`."""
+    """After `load`, a worker does one of: `measure_memory`, `examine`; `warm_up`, `turn`s, `finish`; `profile`."""
 
     def __init__(self, heartbeat: Heartbeat, mark_stages: bool = False) -> None:
         """`mark_stages` makes stages ranges for an outside profiler in the timed turns too, at some cost."""
@@ -55,8 +56,15 @@ class Service:
         self._rig = Rig(self._heartbeat, **job)
         return self._rig.describe()
 
-    def _inspect(self, references: Message, seconds: float) -> Message:
-        return inspect(self._rig, references, seconds, self._ledger)
+    def _ceilings(self, **arguments: Any) -> Message:
+        return measure_ceilings(**arguments)
+
+    def _measure_memory(self) -> Message:
+        self._inspection = Inspection(self._rig, self._ledger)
+        return self._inspection.measure_memory()
+
+    def _examine(self, references: Message, seconds: float) -> Message:
+        return self._inspection.examine(references, seconds)
 
     def _profile(self, **arguments: Any) -> Message:
         return profile(self._rig, **arguments)

@@ -6,7 +6,7 @@ import statistics
 import time
 from typing import Any, Callable
 
-from ..contract.lazy import drain
+from ..contract.lazy import drain, is_lazy
 
 _SETTLED_WITHIN = 0.02
 _LONGEST_WARM_UP_S = 3.0
@@ -18,9 +18,13 @@ def time_call(step: Callable[[Any], Any], batch: Any, wait: Callable[[], None]) 
     clock = time.perf_counter_ns
     wait()
     start = clock()
-    outputs = drain(step(batch))
+    outputs = step(batch)
     wait()
     end = clock()
+    if is_lazy(outputs):  # Asked after the clock is read, since asking takes a microsecond.
+        outputs = drain(outputs)
+        wait()
+        end = clock()
     return (end - start) * 1e-9, outputs
 
 

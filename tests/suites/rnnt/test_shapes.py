@@ -43,7 +43,7 @@ def test_the_real_table_gives_the_published_batches(test_data):
 
 def test_the_drawn_table_is_frozen_and_like_librispeech():
     table = load_shapes("drawn")
-    assert table[:3] == [(121, 31), (346, 85), (85, 13)]
+    assert table[:2] == [(338, 70), (188, 40)]
     assert np.percentile([frames for frames, _ in table], [10, 50, 90]) == pytest.approx([160, 343, 416], abs=3)
     assert padding_waste(fixed_size_batches(table, 30)) == pytest.approx(0.495, abs=0.02)
     assert padding_waste(sorted_batches(table, 10_000)) == pytest.approx(0.257, abs=0.01)

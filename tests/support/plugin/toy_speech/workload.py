@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from speechbench import Backend, Workload
-from speechbench.contract.workload import frozen_random, short_form_function
+from speechbench.contract.workload import frozen_random
 
 from .eager import power
 
@@ -18,7 +18,7 @@ class Power(Workload):
         return {"power": power(torch.tensor(inputs["matrix"], dtype=dtype)).double().numpy()}
 
     def adapt(self, functions, setup):
-        function = short_form_function(functions, "power")
+        function = functions.function("power")
 
         class Step(Backend):
             def step(self, batch):

@@ -1,0 +1,53 @@
+"""`compile:NAME`. The worker's compile guard sees to it that what is compiled here is also what runs."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, Callable
+
+import torch
+
+from ..contract.backend import Setup
+from ..contract.errors import Unavailable
+from ..contract.optimizer import Optimizer
+
+_NEED_CUDA = ("hidet", "cudagraphs", "tensorrt", "torch_tensorrt")
+_OPTION_PREFIX = "options."
+
+
+class Compile(Optimizer):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        name = setup.options["compiler"]
+        if not hasattr(torch, "compile"):
+            raise Unavailable(f"torch {torch.__version__} has no torch.compile")
+        if name in _NEED_CUDA and setup.device.type != "cuda":
+            raise Unavailable(f"{name} compiles for CUDA GPUs only, and this run's device is {setup.device.name}")
+        if setup.options["import"]:
+            importlib.import_module(setup.options["import"])
+        dynamo = importlib.import_module("torch._dynamo")
+        known = dynamo.list_backends(exclude_tags=())
+        if name not in known:
+            raise Unavailable(
+                f"torch.compile has no backend {name} here. Install its package, or name the module that registers "
+                f"it with --option LABEL.import=MODULE. It does have: {', '.join(dynamo.list_backends())}"
+            )
+        try:
+            dynamo.lookup_backend(name)
+        except Exception as error:
+            raise Unavailable(f"The compiler {name} does not load: {type(error).__name__}: {error}") from error
+
+    def optimize(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...]) -> Callable[..., Any]:
+        given = self.setup.options
+        options = {key.removeprefix(_OPTION_PREFIX): given[key] for key in given if key.startswith(_OPTION_PREFIX)}
+        return torch.compile(
+            module,
+            backend=given["compiler"],
+            mode=given["mode"],
+            options=options or None,
+            fullgraph=given["fullgraph"],
+            dynamic=given["dynamic"],
+        )
+
+
+OPTIMIZER = Compile

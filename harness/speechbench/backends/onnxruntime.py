@@ -1,0 +1,74 @@
+"""ONNX Runtime. It falls back on the CPU without an error, so only its own profile shows where the nodes ran."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Callable
+
+import onnxruntime
+import torch
+
+from ..contract.backend import Setup
+from ..contract.errors import Invalid, Unavailable
+from .exported import ExportedRuntime
+
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_MODEL = "model.onnx"
+
+
+class OnnxRuntime(ExportedRuntime):
+    title = "ONNX Runtime"
+    lacks = {**ExportedRuntime.lacks, "istft": "ONNX has no inverse STFT, and exporting one stalls for minutes"}
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        onnxruntime.disable_telemetry_events()
+        self._provider = setup.options["provider"] or _PROVIDERS.get(setup.device.type)
+        available = onnxruntime.get_available_providers()
+        if self._provider not in available:
+            wanted = self._provider or f"provider for {setup.device.type}"
+            raise Unavailable(f"This build of ONNX Runtime has no {wanted}, only {', '.join(available)}")
+        self._loaded: list[tuple[Path, dict[str, Any]]] = []
+
+    def export(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...], folder: Path) -> None:
+        import onnx_ir
+
+        program = torch.onnx.export(module, example, dynamo=True, verbose=False)
+        assert program is not None
+        # Weights go beside the graph, which may not pass 2 GB. Lists of sizes must stay in it, or it does not load.
+        onnx_ir.save(program.model, folder / _MODEL, external_data="weights.bin", size_threshold_bytes=2**14)
+
+    def load(self, folder: Path, example: Sequence[Any]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+        session = self._session(folder)
+        names = [each.name for each in session.get_inputs()]
+        self._loaded.append((folder, dict(zip(names, example))))
+        return lambda arrays: list(session.run(None, dict(zip(names, arrays))))
+
+    def notes(self) -> list[str]:
+        providers, threads = [], 0
+        for folder, example in self._loaded:
+            session = self._session(folder, profile=True)
+            session.run(None, example)
+            events = json.loads(Path(session.end_profiling()).read_bytes())
+            providers += [event["args"]["provider"] for event in events if "provider" in event.get("args", {})]
+            threads = session.get_session_options().intra_op_num_threads
+        note = self.placement(providers, threads)
+        if self._provider not in providers:
+            raise Invalid(f"No node ran on {self._provider}. {note}")
+        return [note]
+
+    def _session(self, folder: Path, profile: bool = False) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.inter_op_num_threads = self.setup.threads, 1
+        # Otherwise its threads go on spinning after a run, while torch does its part of the step.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.enable_profiling, options.profile_file_prefix = profile, str(folder / "profile")
+        # Its CUDA provider would compute fp32 products in TF32.
+        on_cuda = {"device_id": self.setup.device.torch_device.index or 0, "use_tf32": 0}
+        provider = (self._provider, on_cuda) if self._provider == _PROVIDERS["cuda"] else self._provider
+        return onnxruntime.InferenceSession(str(folder / _MODEL), options, providers=[provider])
+
+
+OPTIMIZER = OnnxRuntime

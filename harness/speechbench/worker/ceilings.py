@@ -1,0 +1,41 @@
+"""What this machine can do at best: the rate of a large matrix product, and of a large copy."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+
+from ..contract.backend import DTYPES
+from ..contract.device import Device
+from .timing import repeat_for, time_call
+
+_SIZES = (256, 512, 1024, 2048, 4096, 8192)
+# A product this long is near the peak, and one eight times as long would be slow to repeat.
+_LONG_ENOUGH_S = 0.008
+_SECONDS_EACH = 0.3
+# Larger than the caches.
+_COPY_BYTES = 2**28
+
+
+def measure_ceilings(device: str, dtype: str, threads: int) -> dict[str, Any]:
+    torch.set_num_threads(threads)
+    opened = Device(device)
+
+    def best_seconds(work: Callable[[Any], Any], operand: torch.Tensor, seconds: float) -> float:
+        work(operand)
+        # The best, since noise only ever lowers a ceiling.
+        return min(repeat_for(seconds, lambda: time_call(work, operand, opened.synchronize)[0], 1000))
+
+    for size in _SIZES:
+        matrix = torch.rand(size, size, device=opened.torch_device).to(getattr(torch, DTYPES[dtype]))
+        if best_seconds(_product, matrix, 0) > _LONG_ENOUGH_S:
+            break
+    product_s = best_seconds(_product, matrix, _SECONDS_EACH)
+    pair = torch.ones(2, _COPY_BYTES // 4, device=opened.torch_device)
+    copy_s = best_seconds(lambda both: both[0].copy_(both[1]), pair, _SECONDS_EACH)
+    return {"flops": 2 * size**3 / product_s, "bytes": 2 * _COPY_BYTES / copy_s}
+
+
+def _product(matrix: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.linear(matrix, matrix)

@@ -1,0 +1,3 @@
+from ..step import NetworkStep
+
+BACKEND = NetworkStep

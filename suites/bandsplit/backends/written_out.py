@@ -1,0 +1,9 @@
+from ..model import written_out_attention
+from ..step import NetworkStep
+
+
+class WrittenOut(NetworkStep):
+    attend = staticmethod(written_out_attention)
+
+
+BACKEND = WrittenOut

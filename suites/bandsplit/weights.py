@@ -1,0 +1,56 @@
+"""The network's seeded weights, and its size."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import nn
+
+from speechbench.contract.backend import Arrays
+from speechbench.contract.workload import frozen_random
+
+from .model import BANDS, Attend, Config, Network, fused_attention
+
+
+def skeleton(config: Config, attend: Attend = fused_attention) -> Network:
+    """A network whose parameters take no memory and hold no values."""
+    with torch.device("meta"):
+        return Network(config, attend)
+
+
+def seeded_weights(config: Config) -> Arrays:
+    """Linear layers as `nn.Linear` would draw them. Gains are not all 1, so that a backend cannot leave them out."""
+    generator, weights = frozen_random("bandsplit weights"), {}
+    for prefix, module in skeleton(config).named_modules():
+        for name, parameter in module.named_parameters(prefix, recurse=False):
+            bound = module.in_features**-0.5 if isinstance(module, nn.Linear) else None
+            low, high = (-bound, bound) if bound else (0.8, 1.2)
+            weights[name] = generator.uniform(low, high, parameter.shape).astype(np.float32)
+    return weights
+
+
+def build_network(
+    config: Config, weights: Arrays, dtype: torch.dtype, device: torch.device, attend: Attend = fused_attention
+) -> Network:
+    network = skeleton(config, attend)
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()}, assign=True)
+    # The dtype first: the rotary tables are float64, which not every device has.
+    return network.to(dtype).to(device)
+
+
+def count_parameters(config: Config) -> int:
+    return sum(parameter.numel() for parameter in skeleton(config).parameters())
+
+
+def count_flops(config: Config) -> int:
+    """Of the matrix products in one forward pass over one item."""
+    network, frames, bands = skeleton(config), config.frames, len(BANDS)
+
+    def multiplied(part: nn.Module) -> int:
+        return sum(module.weight.numel() for module in part.modules() if isinstance(module, nn.Linear))
+
+    per_frame = (
+        multiplied(network.band_split) + bands * multiplied(network.transformer) + multiplied(network.mask_estimator)
+    )
+    attention = 2 * config.depth * bands * (frames + bands) * config.heads * config.head_dim
+    return 2 * frames * (per_frame + attention)

@@ -1,0 +1,18 @@
+import torch
+from torch import Tensor
+
+
+def stft(wave: Tensor, n_fft: int, hop_length: int, window: Tensor) -> Tensor:
+    check_dtype(window, n_fft)
+    return torch.stft(wave, n_fft, hop_length, window=window, return_complex=True)
+
+
+def istft(spec: Tensor, n_fft: int, hop_length: int, window: Tensor, length: int) -> Tensor:
+    check_dtype(window, n_fft)
+    return torch.istft(spec, n_fft, hop_length, window=window, length=length)
+
+
+def check_dtype(window: Tensor, n_fft: int) -> None:
+    has_half_fft = window.dtype == torch.float16 and window.is_cuda and n_fft & (n_fft - 1) == 0
+    if window.dtype != torch.float32 and not has_half_fft:
+        raise NotImplementedError("torch's FFT takes half precision only as fp16 on CUDA, at powers of two")

@@ -1,0 +1,119 @@
+"""The operations in JAX, each under one jit. JAX returns before it has computed, even on a CPU."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from speechbench import Backend, Setup, Unavailable, Unsupported, stage
+from speechbench.contract.backend import Arrays
+
+from ...spectral_loss import WINDOW_LENGTHS, multi_resolution_loss
+from ..operations import DECADES_KEPT, LOWEST_POWER, SIGNATURES
+
+
+def stft(wave: Any, n_fft: int, hop_length: int, window: Any) -> Any:
+    padded = jnp.pad(wave, ((0, 0), (n_fft // 2, n_fft // 2)), mode="reflect")
+    count, parts = 1 + (padded.shape[1] - n_fft) // hop_length, -(-n_fft // hop_length)
+    # Slices of whole hops: XLA runs them, and their gradient, much faster than a gather.
+    size = (count + parts - 1) * hop_length
+    hops = jnp.pad(padded, ((0, 0), (0, max(size - padded.shape[1], 0))))[:, :size].reshape(len(wave), -1, hop_length)
+    frames = jnp.concatenate([hops[:, part : part + count] for part in range(parts)], axis=-1)[..., :n_fft]
+    return jnp.fft.rfft(frames * window).swapaxes(1, 2)
+
+
+def istft(spec: Any, n_fft: int, hop_length: int, window: Any, length: int) -> Any:
+    parts = -(-n_fft // hop_length)
+
+    def overlap_add(frames: Any) -> Any:
+        chunks = jnp.split(jnp.pad(frames, ((0, 0), (0, 0), (0, parts * hop_length - n_fft))), parts, axis=-1)
+        shifted = [jnp.pad(chunk, ((0, 0), (part, parts - 1 - part), (0, 0))) for part, chunk in enumerate(chunks)]
+        return sum(shifted[1:], shifted[0]).reshape(len(frames), -1)[:, n_fft // 2 : n_fft // 2 + length]
+
+    frames = jnp.fft.irfft(spec.swapaxes(1, 2), n_fft) * window
+    return overlap_add(frames) / overlap_add(jnp.broadcast_to(window**2, (1, *frames.shape[1:])))
+
+
+class Jitted(Backend):
+    compiles = True
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        if setup.dtype != "fp32":
+            raise Unsupported("JAX's FFT has no half precision")
+        self._op = setup.case.params["op"]
+        self._device = _open_device(setup)
+        self._constants = self.place(setup.weights)
+        self._function = jax.jit(self._with_gradient)
+        self._pending: Any = None
+
+    def place(self, inputs: Arrays) -> dict[str, Any]:
+        placed: dict[str, Any] = jax.block_until_ready(jax.device_put(dict(inputs), self._device))  # type: ignore[no-untyped-call]
+        return placed
+
+    def step(self, batch: dict[str, Any]) -> Any:
+        with stage(self._op):
+            self._pending = self._function(batch, self._constants)
+        return self._pending
+
+    def synchronize(self) -> None:
+        jax.block_until_ready(self._pending)  # type: ignore[no-untyped-call]
+        self._pending = None
+
+    def notes(self) -> list[str]:
+        if self.setup.device.is_cpu:
+            return []
+        return ["JAX has an allocator of its own on the GPU, which the memory probe does not see."]
+
+    def _with_gradient(self, batch: dict[str, Any], constants: dict[str, Any]) -> dict[str, Any]:
+        (first, *others), output_names = SIGNATURES[self._op]
+
+        def forward(value: Any) -> Any:
+            outputs = self._outputs(constants, value, *(batch[name] for name in others))
+            last = outputs[-1]
+            return jnp.stack([last.real, last.imag], axis=-1) if jnp.iscomplexobj(last) else last, outputs
+
+        if "upstream" not in batch:
+            return dict(zip(output_names, forward(batch[first])[1]))
+        _, backward, outputs = jax.vjp(forward, batch[first], has_aux=True)
+        return {**dict(zip(output_names, outputs)), "input_grad": backward(batch["upstream"])[0]}
+
+    def _outputs(self, constants: dict[str, Any], *inputs: Any) -> list[Any]:
+        if self._op == "mrloss":
+            windows = [constants[f"window_{length}"] for length in WINDOW_LENGTHS]
+            return [multi_resolution_loss(inputs[0], inputs[1], windows, stft)]
+        case = self.setup.case
+        settings = (case.params["n_fft"], case.data["hop_length"], constants["window"])
+        if self._op == "istft":
+            return [istft(jax.lax.complex(inputs[0][..., 0], inputs[0][..., 1]), *settings, case.data["samples"])]
+        spectrum = stft(inputs[0], *settings)
+        if self._op == "logmel":
+            power = (spectrum.real**2 + spectrum.imag**2)[..., :-1]
+            levels = jnp.log10(jnp.maximum(jnp.matmul(constants["filters"], power, precision="highest"), LOWEST_POWER))
+            return [(jnp.maximum(levels, levels.max(axis=(1, 2), keepdims=True) - DECADES_KEPT) + 4) / 4]
+        return [spectrum] + ([istft(spectrum, *settings, case.data["samples"])] if self._op == "roundtrip" else [])
+
+    def read(self, outputs: Any) -> Arrays:
+        # The spectrum stays complex in the step, as torch's does: there its real form is only a view.
+        arrays = super().read(outputs)
+        return {name: np.stack([a.real, a.imag], axis=-1) if np.iscomplexobj(a) else a for name, a in arrays.items()}
+
+
+def _open_device(setup: Setup) -> Any:
+    # Read when JAX starts its runtime, which is here: the size of its CPU pool, and whether it takes most of a GPU.
+    os.environ["NPROC"] = str(setup.threads)
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if setup.device.is_cpu:
+        jax.config.update("jax_platforms", "cpu")  # type: ignore[no-untyped-call]
+        return jax.devices("cpu")[0]
+    try:
+        return jax.devices("gpu")[setup.device.torch_device.index or 0]
+    except RuntimeError as error:
+        raise Unavailable("This JAX has no GPU support; its documentation names the extra for your GPU") from error
+
+
+BACKEND = Jitted

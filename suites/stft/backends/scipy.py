@@ -1,0 +1,39 @@
+"""scipy.signal's vectorised transforms. They scale by the window's sum, which is undone here."""
+
+import warnings
+from typing import Any
+
+import torch
+from scipy import fft, signal
+from torch import Tensor
+
+# It warns that the very first sample cannot be recovered, and that one is padding.
+warnings.filterwarnings("ignore", "NOLA condition failed")
+
+
+def stft(wave: Tensor, n_fft: int, hop_length: int, window: Tensor) -> Tensor:
+    samples, weights = _arrays(wave, window)
+    if samples.shape[-1] < n_fft or hop_length > n_fft:
+        raise NotImplementedError("scipy.signal.stft needs a signal of at least n_fft, and a hop of at most that")
+    with fft.set_workers(torch.get_num_threads()):
+        spectrum = signal.stft(
+            samples, window=weights, nperseg=n_fft, noverlap=n_fft - hop_length, boundary="even", padded=False
+        )[2]
+    spectrum *= weights.sum()
+    return torch.from_numpy(spectrum)
+
+
+def istft(spec: Tensor, n_fft: int, hop_length: int, window: Tensor, length: int) -> Tensor:
+    spectrum, weights = _arrays(spec, window)
+    with fft.set_workers(torch.get_num_threads()):
+        # Its own trimming would cut the samples after the last whole hop.
+        wave = signal.istft(spectrum, window=weights, nperseg=n_fft, noverlap=n_fft - hop_length, boundary=False)[1]
+    return torch.from_numpy(wave[:, n_fft // 2 : n_fft // 2 + length] / weights.sum())
+
+
+def _arrays(values: Tensor, window: Tensor) -> tuple[Any, Any]:
+    if values.requires_grad:
+        raise NotImplementedError("SciPy has no backward pass")
+    if window.dtype != torch.float32:
+        raise NotImplementedError("SciPy's FFT has no half precision")
+    return values.numpy(), window.numpy()

@@ -1,0 +1,63 @@
+"""The step around an operation on torch tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+from speechbench import Backend, Setup, Unsupported, stage
+from speechbench.contract.backend import Arrays
+
+from .operations import SIGNATURES, Operation
+
+Batch = dict[str, Any]
+
+
+def run_operation(op: str, operation: Callable[..., Any], batch: Batch) -> dict[str, Any]:
+    """The outputs by name. With an `upstream` gradient in the batch, also `input_grad`."""
+    input_names, output_names = SIGNATURES[op]
+    with stage(op):
+        result = operation(*(batch[name] for name in input_names))
+    outputs = dict(zip(output_names, result if len(output_names) > 1 else [result]))
+    if "upstream" in batch:
+        last = outputs[output_names[-1]]
+        if not getattr(last, "requires_grad", False):
+            raise Unsupported("its result has no gradient")
+        # With another shape there is no backward to run, and the check names the shape.
+        if last.shape == batch["upstream"].shape:
+            with stage("backward"):
+                last.backward(batch["upstream"].to(last.dtype))
+            outputs["input_grad"] = batch[input_names[0]].grad
+    return {name: value.detach() if isinstance(value, Tensor) else value for name, value in outputs.items()}
+
+
+class OperationStep(Backend):
+    def __init__(self, setup: Setup, function: Callable[[str], Any], wait: Callable[[], None] | None = None) -> None:
+        super().__init__(setup)
+        self._op, self._wait = setup.case.params["op"], wait
+        self._constants = {name: setup.tensor(array) for name, array in setup.weights.items()}
+        self.module = Operation(setup.case, self._constants, function)
+        self.operation: Callable[..., Any] = self.module
+
+    def place(self, inputs: Arrays) -> Batch:
+        placed = super().place(inputs)
+        if "spectrum" in placed and self.setup.dtype == "bf16":  # There is no complex bf16.
+            placed["spectrum"] = placed["spectrum"].to(torch.float32)
+        return placed
+
+    def prepare(self, placed: Batch) -> Batch:
+        first = SIGNATURES[self._op][0][0]
+        return {**placed, first: placed[first].detach().requires_grad_("upstream" in placed)}
+
+    def step(self, batch: Batch) -> dict[str, Any]:
+        return run_operation(self._op, self.operation, batch)
+
+    def synchronize(self) -> None:
+        if self._wait:
+            self._wait()
+
+    def state(self) -> Mapping[str, Any]:
+        return self._constants

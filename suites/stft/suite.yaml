@@ -1,0 +1,71 @@
+summary: STFT, ISTFT, log-mel and the multi-resolution loss, forward and backward
+version: 1
+workload: .workload:StftWorkload
+throughput: {metric: audio_seconds_per_second, unit: × real time}
+# OpenVINO takes many seconds a step at an FFT size that is no power of two.
+shared_defaults: [onnxruntime]
+
+parameters:
+  op: {type: str, default: stft, choices: [stft, istft, roundtrip, logmel, mrloss], help: "mrloss is the multi-resolution loss, which has FFT sizes of its own"}
+  n_fft: {type: int, default: 1024, min: 4, max: 1048576, help: FFT size and length of the periodic Hann window}
+  hop_length: {type: int, min: 1, help: "Unset, a quarter of n_fft"}
+  seconds: {type: float, default: 4.0, min: 0.001, max: 36000, help: Length of each signal}
+  sample_rate: {type: int, default: 24000, min: 1, max: 768000}
+  batch_size: {type: int, default: 1, min: 1, max: 65536}
+  backward: {type: bool, default: false, help: Also the gradient of the input}
+  mels: {type: int, default: 80, min: 1, max: 1024, help: Bins of logmel}
+
+presets:
+  quick:
+    summary: Each operation once, at its usual setting
+    cases:
+      whisper: &whisper {op: [stft, logmel], sample_rate: 16000, n_fft: 400, hop_length: 160, seconds: 30}
+      separation: &separation {op: istft, sample_rate: 44100, n_fft: 2048, seconds: 4, batch_size: 2}
+      vocoder-training: &vocoder {op: [roundtrip, mrloss], sample_rate: 24000, n_fft: 1024, seconds: 1, backward: true}
+    rounds: 4
+    seconds: 0.2
+  canonical:
+    summary: Every operation at Whisper's, a separator's and a vocoder's setting, forward and backward
+    cases:
+      whisper: {<<: *whisper, op: [stft, istft, roundtrip, logmel], backward: [false, true]}
+      whisper-large: {<<: *whisper, op: logmel, mels: 128, backward: [false, true]}
+      separation: {<<: *separation, op: [stft, istft, roundtrip, mrloss], backward: [false, true]}
+      vocoder: {<<: *vocoder, op: [stft, istft, roundtrip], seconds: 4, backward: [false, true]}
+    seconds: 0.5
+  sweep:
+    summary: FFT sizes that are powers of two, smooth or prime, at the same overlap
+    set: {op: stft, seconds: 10, n_fft: [256, 257, 320, 400, 509, 512, 800, 1021, 1024, 1200, 2039, 2048, 4093, 4096]}
+    rounds: 4
+    seconds: 0.2
+    leave_out: {any: [onnxruntime]}
+  smoke:
+    summary: A short round trip, to try a set-up in seconds
+    set: {op: roundtrip, sample_rate: 16000, n_fft: 400, hop_length: 160, seconds: 0.52, batch_size: 2}
+    rounds: 4
+    seconds: 0.2
+    leave_out: {any: [onnxruntime]}
+
+backends:
+  torch:
+    module: .backends.eager
+    summary: torch.stft and torch.istft
+  torchaudio:
+    module: .backends.torchaudio
+    summary: torchaudio's spectrogram and its inverse
+    needs: [torchaudio]
+    install: pip install torchaudio, in a build that matches your torch
+  conv:
+    module: .backends.conv
+    summary: The DFT as a matrix product over frames, which is what devices without an FFT run
+  scipy:
+    module: .backends.scipy
+    summary: scipy.signal; forward only
+    needs: [scipy]
+    install: pip install scipy
+    devices: [cpu]
+  jax:
+    module: .backends.jax
+    summary: The whole operation under jax.jit
+    needs: [jax]
+    install: make setup
+    devices: [cpu, cuda]
