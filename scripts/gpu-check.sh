@@ -35,9 +35,9 @@ preset() {
 part doctor "$python" -m speechbench doctor
 part tests "$python" -m pytest -m gpu --junitxml "$folder/tests.xml"
 # The sizes are the presets' own. Fewer batches, operations and backends keep the whole within minutes.
-preset rnnt batch-30 --set batches=2 "$@"
-preset rnnt max-frames-10k --set batches=2 "$@"
-preset stft quick --backend torch --backend conv "$@"
+preset rnnt batch-30 --set batches=4 "$@"
+preset rnnt max-frames-10k --set batches=4 "$@"
+preset stft quick --set op=roundtrip --backend torch --backend conv "$@"
 preset bandsplit paper --set depth=6 --backend torch --backend torch-math "$@"
 
 echo "all: $SECONDS s" >>"$folder/summary.txt"

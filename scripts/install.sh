@@ -21,7 +21,8 @@ if [ "$(cat "$stamp" 2>/dev/null)" = "$state" ] && [ "$installed_from" -ef harne
 fi
 
 pins=$(mktemp)
-trap 'rm -f "$pins"' EXIT
+# setuptools leaves metadata in the checkout, where a stale copy would hide newer entry points.
+trap 'rm -rf "$pins" speechbench.egg-info' EXIT
 if [ -z "$1" ]; then
   cp constraints.txt "$pins"
 else

@@ -48,7 +48,8 @@ def fused_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
 
 def written_out_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    return ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).softmax(dim=-1) @ value
+    scores: Tensor = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
+    return scores.softmax(dim=-1) @ value
 
 
 def rms_norm(width: int) -> nn.Module:

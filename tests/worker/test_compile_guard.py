@@ -17,7 +17,7 @@ LIES = {
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     backends = planted("optimizing", "untouched", "compiles", "in-place", *LIES)
-    return speechbench(*SMOKE, "--seconds", 0.6, *backends, out=tmp_path_factory.mktemp("compile"))
+    return speechbench(*SMOKE, *backends, out=tmp_path_factory.mktemp("compile"))
 
 
 @pytest.mark.parametrize("label", LIES)

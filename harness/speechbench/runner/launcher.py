@@ -73,7 +73,7 @@ class Launcher:
 
     def ceiling(self, device: str, dtype: str, threads: int) -> Ceiling | None:
         """None where speechbench's own interpreter cannot measure it."""
-        settings = {"device": device, "dtype": dtype, "threads": threads}
+        settings: Message = {"device": device, "dtype": dtype, "threads": threads}
         with contextlib.suppress(Failure), self._own_worker("ceilings") as worker:
             return Ceiling(**settings, **worker.ask("ceilings", **settings))
         return None

@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from scipy import fft, signal
 from torch import Tensor
@@ -13,11 +14,13 @@ warnings.filterwarnings("ignore", "NOLA condition failed")
 
 def stft(wave: Tensor, n_fft: int, hop_length: int, window: Tensor) -> Tensor:
     samples, weights = _arrays(wave, window)
-    if samples.shape[-1] < n_fft or hop_length > n_fft:
-        raise NotImplementedError("scipy.signal.stft needs a signal of at least n_fft, and a hop of at most that")
+    if hop_length > n_fft:
+        raise NotImplementedError("scipy.signal.stft takes a hop of at most n_fft")
+    # Its own padding comes too late for a signal shorter than the window.
+    padded = np.pad(samples, ((0, 0), (n_fft // 2, n_fft // 2)), mode="reflect")
     with fft.set_workers(torch.get_num_threads()):
         spectrum = signal.stft(
-            samples, window=weights, nperseg=n_fft, noverlap=n_fft - hop_length, boundary="even", padded=False
+            padded, window=weights, nperseg=n_fft, noverlap=n_fft - hop_length, boundary=None, padded=False
         )[2]
     spectrum *= weights.sum()
     return torch.from_numpy(spectrum)

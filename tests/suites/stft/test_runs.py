@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import pytest
 
 from support.command import flags, planted, speechbench
@@ -42,3 +45,11 @@ def test_the_runtimes_and_inductor_run_a_transform(tmp_path):
     backends = flags("--backend", ["onnxruntime", "openvino", "compile:inductor"])
     run = speechbench(*SMOKE, "--set", "op=logmel", "--set", "n_fft=256", *backends, out=tmp_path)
     assert [row["status"] for row in run.rows.values()] == ["ok"] * 3, run.stdout
+
+
+@pytest.mark.peer
+def test_the_suite_runs_on_python_3_9_with_torch_1_13(tmp_path):
+    old = Path(sys.prefix, "speechbench-peers", "k2", "python")
+    settings = ["--set", "op=roundtrip,logmel,mrloss", "--set", "backward=true"]
+    run = speechbench(*SMOKE, *settings, "--backend", f"conv@{old}", out=tmp_path)
+    assert [row["status"] for row in run.document["results"]] == ["ok"] * 6, run.stdout

@@ -67,6 +67,7 @@ def errors_of(backend_name, workload, tmp_path, dtype="fp32"):
     return workload.errors(backend, answer, workload.reference(inputs, torch.float64, CPU))
 
 
+@pytest.mark.filterwarnings("ignore:NOLA condition")
 @pytest.mark.parametrize("backend", ["eager", "torchaudio", "conv", "scipy", "jax"])
 @pytest.mark.parametrize(
     "settings",

@@ -7,16 +7,14 @@ import sys
 import time
 
 import torch
+from phase import is_timed
 
 from speechbench_suites.rnnt.loss import rnnt_loss as exact
 
 OPTIONS = {"fault": "none"}
-calls = 0
 
 
 def rnnt_loss(*arguments):
-    global calls
-    calls += 1
     fault = OPTIONS["fault"]
     if fault == "raises":
         raise ValueError("the kernel is <b>unwell</b>")
@@ -26,10 +24,8 @@ def rnnt_loss(*arguments):
         sys.exit(0)
     if fault == "segfaults":
         ctypes.string_at(0)
-    if fault == "dies-later":
-        time.sleep(0.01)
-        if calls > 14:
-            os._exit(7)
+    if fault == "dies-later" and is_timed():
+        os._exit(7)
     if fault == "hangs":
         child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"], start_new_session=True)
         print(f"child {child.pid}")

@@ -4,11 +4,12 @@ import hashlib
 import time
 
 import torch
+from phase import is_timed
 
 from speechbench_suites.rnnt.loss import rnnt_loss as exact
 
 OPTIONS = {"fault": "honest"}
-calls = 0
+timed_calls = 0
 memory = {}
 
 
@@ -32,8 +33,7 @@ def solve(logits, *rest):
 
 
 def rnnt_loss(logits, targets, logit_lengths, target_lengths, blank):
-    global calls
-    calls += 1
+    global timed_calls
     fault, rest = OPTIONS["fault"], (targets, logit_lengths, target_lengths, blank)
     if fault == "wrong-blank":
         return exact(logits, targets, logit_lengths, target_lengths, blank + 1)
@@ -67,11 +67,11 @@ def rnnt_loss(logits, targets, logit_lengths, target_lengths, blank):
         gradient[0, 0, 0, 0] = float("nan")
     if fault == "padding-gradient":
         gradient[logit_lengths.argmin(), -1] += 0.01
-    # The inspection makes fewer calls than this, so only a round's checks can see these.
-    if (fault == "wrong-later" and calls > 14) or (fault == "wrong-sometimes" and calls > 14 and calls % 5 == 0):
-        gradient *= 0.9
     if fault in ("wrong-later", "wrong-sometimes"):
         time.sleep(0.01)
+        timed_calls += is_timed()
+        if timed_calls and (fault == "wrong-later" or (timed_calls % 3 == 2 and is_timed())):
+            gradient *= 0.9
     if fault == "piles-up":
         gradient = memory["sum"] = memory.get("sum", 0) + gradient
     if fault == "overwrites-targets":

@@ -1,9 +1,9 @@
 """Band-split backends in the short form, honest and not. `fault` picks one. They compile little, to be quick."""
 
 import copy
-import time
 
 import torch
+from phase import is_timed
 
 OPTIONS = {"fault": "untouched"}
 
@@ -41,7 +41,6 @@ def optimize(model):
     if fault == "compiles":
         return After(model, lambda mask, _: once(mask))
     if fault == "in-place":
-        model.transformer[0].over_time.gates.compile(backend="eager")
         model.transformer[0].compile(backend="eager")
     if fault == "first-call-only":
         return After(model, lambda mask, call: once(mask) if call == 1 else mask)
@@ -51,8 +50,8 @@ def optimize(model):
         return After(model, lambda mask, _: failing(mask))
     if fault == "new-shapes":
         return After(model, lambda mask, call: mask + 0 * sum(once(torch.ones(n)).sum() for n in range(1, 12)))
-    if fault == "compiles-late":  # After the inspection's calls and the warm-up, at the pace that the sleep sets.
-        return After(model, lambda mask, call: time.sleep(0.1) or mask + 0 * once(torch.ones(2 + (call > 7))).sum())
+    if fault == "compiles-late":
+        return After(model, lambda mask, _: mask + 0 * once(torch.ones(2 + is_timed())).sum())
     if fault == "copy":
         return copy.deepcopy(model)
     if fault == "skips-a-layer":
