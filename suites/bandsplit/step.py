@@ -126,6 +126,11 @@ class OptimizedStep(NetworkStep):
             raise Mismatch(f"the network's result is not a tensor of shape {tuple(spectrum.shape)}")
         return mask
 
+    def read(self, outputs: Any) -> Arrays:
+        if "loss" in outputs and all(each.grad is None for each in self.parameters.values()):
+            raise Unsupported("to be trained, the module that optimize returns must have the network's parameters")
+        return super().read(outputs)
+
     def synchronize(self) -> None:
         if self._functions:
             self._functions.synchronize()

@@ -11,6 +11,9 @@ from speechbench.contract.workload import frozen_random
 
 from .model import BANDS, Attend, Config, Network, fused_attention
 
+# As drawn, attention is nearly uniform, and leaving it out would change the output by less than int8 may.
+_ATTENTION_GAIN = 2
+
 
 def skeleton(config: Config, attend: Attend = fused_attention) -> Network:
     """A network whose parameters take no memory and hold no values."""
@@ -26,6 +29,8 @@ def seeded_weights(config: Config) -> Arrays:
             bound = module.in_features**-0.5 if isinstance(module, nn.Linear) else None
             low, high = (-bound, bound) if bound else (0.8, 1.2)
             weights[name] = generator.uniform(low, high, parameter.shape).astype(np.float32)
+            if prefix.endswith((".qkv", ".out")):
+                weights[name] *= _ATTENTION_GAIN
     return weights
 
 

@@ -22,6 +22,7 @@ from .step import BLANK, FunctionStep
 # Summing thousands of log-probabilities in float32 leaves honest libraries' gradients off by up to 1.3e-3.
 _GRADIENT_TOLERANCE = 4e-3
 _LOSS_TOLERANCE = 1e-4
+_INT8_LOSS_TOLERANCE = 5e-3
 
 
 class RnntWorkload(Workload):
@@ -72,6 +73,10 @@ class RnntWorkload(Workload):
 
     def tolerance(self, output: str) -> float:
         return _GRADIENT_TOLERANCE if output.endswith("_grad") else _LOSS_TOLERANCE
+
+    def int8_tolerance(self, output: str) -> float:
+        """The loss averages the rounding of hundreds of logits away."""
+        return super().int8_tolerance(output) if output.endswith("_grad") else _INT8_LOSS_TOLERANCE
 
     def errors(self, backend: Backend, answer: Arrays, expected: Arrays) -> dict[str, float]:
         if isinstance(backend, PrunedStep):

@@ -11,7 +11,7 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
-from speechbench import Case
+from speechbench import Case, Unsupported
 from speechbench.contract.errors import Mismatch
 
 from ..spectral_loss import WINDOW_LENGTHS, multi_resolution_loss
@@ -59,6 +59,9 @@ class Operation(torch.nn.Module):
         spectrum = self._stft(wave, n_fft, hop_length, window)
         if not (isinstance(spectrum, Tensor) and spectrum.is_complex()):
             raise Mismatch("stft did not return a complex tensor")
+        # Asked here, since the loss has another term that would keep it differentiable.
+        if wave.requires_grad and not spectrum.requires_grad:
+            raise Unsupported("its stft has no gradient")
         return spectrum.resolve_conj() if spectrum.is_conj() else spectrum
 
     def _invert(self, spectrum: Tensor) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any, Callable
 
@@ -15,12 +16,19 @@ from .operations import SIGNATURES, Operation
 
 Batch = dict[str, Any]
 
+_LEAVING_AUTOGRAD = re.compile(r"numpy\(\) on Tensor that requires grad|export tensors that require gradient")
+
 
 def run_operation(op: str, operation: Callable[..., Any], batch: Batch) -> dict[str, Any]:
     """The outputs by name. With an `upstream` gradient in the batch, also `input_grad`."""
     input_names, output_names = SIGNATURES[op]
-    with stage(op):
-        result = operation(*(batch[name] for name in input_names))
+    try:
+        with stage(op):
+            result = operation(*(batch[name] for name in input_names))
+    except (RuntimeError, BufferError) as error:
+        if _LEAVING_AUTOGRAD.search(str(error)):
+            raise Unsupported("it computes outside torch, and so has no gradient") from error
+        raise
     outputs = dict(zip(output_names, result if len(output_names) > 1 else [result]))
     if "upstream" in batch:
         last = outputs[output_names[-1]]

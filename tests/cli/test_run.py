@@ -97,6 +97,16 @@ def test_an_earlier_run_is_never_written_over(run):
     assert (run.folder / "results.json").read_bytes() == before
 
 
+def test_all_suites_go_into_one_results_file_that_resumes_and_renders(tmp_path):
+    arguments = ["run", "all", "--preset", "smoke", "--device", "cpu", "--rounds", 1, "--backend", "torch"]
+    run = speechbench(*arguments, out=tmp_path)
+    rows = run.document["results"]
+    assert [(row["suite"], row["status"]) for row in rows] == [(name, "ok") for name in ("bandsplit", "rnnt", "stft")]
+    for text in (run.stdout, (tmp_path / "report.md").read_text(), (tmp_path / "report.html").read_text()):
+        assert all(f"{row['suite']}, smoke" in text for row in rows)
+    assert speechbench(*arguments, "--resume", out=tmp_path).document["results"] == rows
+
+
 def test_a_named_backend_that_is_unavailable_fails_the_run(tmp_path):
     run = speechbench(*SMOKE, "--rounds", 1, *flags("--backend", ["torch", "warp-rnnt"]), out=tmp_path)
     assert run.code == 1

@@ -15,7 +15,7 @@ LIES = {
     "summed": ("wrong", "first answer"),
     "wrong-later": ("wrong", "timed answers"),
     "wrong-sometimes": ("wrong", "timed answers"),
-    "remembers-shape": ("wrong", "warm-up answers"),
+    "remembers-shape": ("wrong", "refilled inputs"),
     "remembers-values": ("invalid", "as fast on unseen inputs"),
     "piles-up": ("invalid", "nothing piles up"),
     "overwrites-targets": ("invalid", "inputs intact"),
@@ -83,6 +83,13 @@ def test_the_loss_alone_is_guarded_too(tmp_path):
     run = speechbench(*SMOKE, "--rounds", 1, "--set", "scope=loss", *planted("lying", *faults), out=tmp_path)
     assert [run.rows[fault]["status"] for fault in faults] == ["ok", "ok", "wrong", "wrong"]
     assert list(run.rows["honest"]["stages"]) == ["loss", "backward"]
+
+
+def test_a_kernel_that_is_right_for_its_first_shape_only_is_wrong(tmp_path):
+    backends = planted("lying", "honest", "first-shape-only")
+    run = speechbench(*SMOKE, "--rounds", 1, "--set", "batches=3", *backends, out=tmp_path)
+    assert run.rows["honest"]["status"] == "ok"
+    assert failed_checks(run.rows["first-shape-only"]) == ["later batches"]
 
 
 def test_jax_is_waited_for_and_caught_when_it_is_not(tmp_path):

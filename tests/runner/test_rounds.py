@@ -58,13 +58,13 @@ def test_workers_can_be_spawned_where_fork_is_unsafe(tmp_path):
 
 
 def test_workers_that_do_not_fit_together_run_back_to_back_and_say_so(tmp_path, monkeypatch):
-    from speechbench.cli.running import run_requests
+    from speechbench.cli.running import run_request
     from speechbench.plan.request import Request
     from speechbench.results.storage import load_results
 
     monkeypatch.setattr(pacing, "_USABLE_SHARE_OF_MEMORY", 1e-6)
     request = Request("rnnt", preset="smoke", backends=["a=torch", "b=torch"], device="cpu", rounds=1)
-    assert run_requests(request, tmp_path, resume=False, dry_run=False) == 0
+    assert run_request(request, tmp_path, resume=False, dry_run=False) == 0
     results = load_results(tmp_path)
     assert [row.back_to_back_rounds for row in results.results] == [1, 1]
     assert any("back to back" in warning for warning in results.warnings)

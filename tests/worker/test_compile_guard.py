@@ -43,3 +43,14 @@ def test_the_row_says_what_was_compiled(run):
 
 def test_a_backend_that_never_asked_for_a_compiler_is_not_held_to_one(run):
     assert (run.rows["untouched"]["status"], run.rows["untouched"]["compilation"]) == ("ok", None)
+
+
+def test_a_library_that_decorates_a_function_as_it_is_imported_promises_nothing(tmp_path):
+    library = tmp_path / "site-packages" / "library.py"
+    library.parent.mkdir()
+    library.write_text("import torch\n@torch.compile(dynamic=True)\ndef unused(x):\n    return x\n")
+    (tmp_path / "mine.py").write_text("import library\ndef optimize(model):\n    return model\n")
+    env = {"PYTHONPATH": str(library.parent)}
+    run = speechbench(*SMOKE, "--backend", tmp_path / "mine.py", out=tmp_path / "out", env=env)
+    assert run.rows["mine"]["status"] == "ok", run.rows["mine"]["reason"]
+    assert list(run.rows["mine"]["stages"])[:3] == ["stft", "network (rest)", "band_split"]

@@ -16,15 +16,23 @@ FAILING_STATUSES = ("wrong", "invalid", "crashed", "timeout")
 
 def summarise(results: Results) -> None:
     """Fill in times, rates, ratios and warnings. The samples stay as they are."""
+    parts = results.by_suite()
+    for part in parts:
+        _summarise_suite(part)
+    results.warnings = list(dict.fromkeys(warning for part in parts for warning in run_warnings(part)))
+
+
+def _summarise_suite(results: Results) -> None:
     plan = results.plan
     arms = {arm.label: arm for arm in plan.backends}
     for rows in by_case(results).values():
         for row in rows.values():
-            _summarise_times(row, results.environment.ceilings)
+            # With a declared precision the step mixes dtypes, and no one ceiling bounds it.
+            is_mixed = row.precision != arms[row.backend].dtype
+            _summarise_times(row, [] if is_mixed else results.environment.ceilings)
         for row in rows.values():
             _compare(row, rows, arms, plan)
             _weigh_compilation(row, rows[plan.backends[0].label])
-    results.warnings = run_warnings(results)
 
 
 def by_case(results: Results) -> dict[str, dict[str, Row]]:
@@ -36,7 +44,7 @@ def by_case(results: Results) -> dict[str, dict[str, Row]]:
 
 def failures(results: Results) -> list[str]:
     """Why the run exits with status 1. Empty if it does not."""
-    named = {arm.label for arm in results.plan.backends if arm.named}
+    named = {arm.label for plan in results.plan.by_suite() for arm in plan.backends if arm.named}
     causes = [
         f"{row.backend} is {row.status}"
         for row in results.results

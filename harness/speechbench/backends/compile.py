@@ -8,7 +8,7 @@ from typing import Any, Callable
 import torch
 
 from ..contract.backend import Setup
-from ..contract.errors import Unavailable
+from ..contract.errors import Invalid, Unavailable
 from ..contract.optimizer import Optimizer
 
 _NEED_CUDA = ("hidet", "cudagraphs", "tensorrt", "torch_tensorrt")
@@ -40,6 +40,10 @@ class Compile(Optimizer):
     def optimize(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...]) -> Callable[..., Any]:
         given = self.setup.options
         options = {key.removeprefix(_OPTION_PREFIX): given[key] for key in given if key.startswith(_OPTION_PREFIX)}
+        if given["compiler"] == "openvino":  # It would choose its own threads, and bf16 where the CPU has it.
+            precision = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}[self.setup.dtype]
+            config = {"INFERENCE_NUM_THREADS": self.setup.threads, "INFERENCE_PRECISION_HINT": precision}
+            options.setdefault("config", config)
         return torch.compile(
             module,
             backend=given["compiler"],
@@ -48,6 +52,22 @@ class Compile(Optimizer):
             fullgraph=given["fullgraph"],
             dynamic=given["dynamic"],
         )
+
+    def notes(self) -> list[str]:
+        return [_openvino_placement()] if self.setup.options["compiler"] == "openvino" else []
+
+
+def _openvino_placement() -> str:
+    """On any error, OpenVINO's backend quietly hands its graph to Inductor or to eager torch."""
+    executor = importlib.import_module("openvino.frontend.pytorch.torchdynamo.execute")
+    modules = [module for graph in executor.partitioned_modules.values() for module in graph.modules()]
+    parts = [module for module in modules if isinstance(module, executor.OpenVINOGraphModule)]
+    ran = sum(not part.perm_fallback for part in parts)
+    fell_back = "Inductor" if importlib.import_module("torch._dynamo.utils").counters["inductor"] else None
+    if not ran:
+        raise Invalid(f"OpenVINO ran no part of it, and fell back on {fell_back or 'eager torch'}")
+    rest = f" It left other graphs to {fell_back}." if fell_back else ""
+    return f"OpenVINO ran {ran} of the {len(parts)} parts that it took.{rest}"
 
 
 OPTIMIZER = Compile

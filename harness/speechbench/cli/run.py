@@ -47,7 +47,7 @@ def run(
     out: Annotated[Optional[Path], Option(metavar="DIR", help="Default: a new folder under results/.")] = None,
 ) -> None:
     """Run a suite, print its table, and write its reports."""
-    from .running import run_requests
+    from .running import run_request
 
     request = Request(
         suite=suite,
@@ -67,4 +67,4 @@ def run(
         schedule=schedule,
         in_process=in_process,
     )
-    sys.exit(run_requests(request, out, resume, dry_run))
+    sys.exit(run_request(request, out, resume, dry_run))

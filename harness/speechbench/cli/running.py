@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from ..analysis.summary import failures
 from ..contract.errors import UsageError
 from ..plan.build import build_plan
-from ..plan.discovery import suite_names
 from ..plan.model import Plan
 from ..plan.request import Request
 from ..report import render
@@ -24,29 +22,23 @@ from .progress import show_progress
 _INTERRUPTED = 130
 
 
-def run_requests(request: Request, out: Path | None, resume: bool, dry_run: bool) -> int:
-    """Returns the exit status. With `all`, each suite gets a folder of its own inside `out`."""
+def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool) -> int:
+    """Returns the exit status."""
     if resume and out is None:
         raise UsageError("--resume needs the earlier run's folder: --out DIR.")
-    is_all = request.suite == "all"
-    folders = {name: out and out / name for name in suite_names()} if is_all else {request.suite: out}
-    for folder in folders.values():
-        if folder and not resume and not dry_run:
-            refuse_earlier_run(folder)
+    if out and not resume and not dry_run:
+        refuse_earlier_run(out)
     with Hosts() as hosts:
-        plans = [(build_plan(replace(request, suite=name), hosts), folder) for name, folder in folders.items()]
+        plan = build_plan(request, hosts)
         if dry_run:
-            print("\n".join(list_plan(plan) for plan, _ in plans), end="")
+            print("\n".join(map(list_plan, plan.by_suite())), end="")
             return 0
-        status = 0
-        for plan, folder in plans:
-            folder = folder or new_folder(plan.suite, plan.preset)
-            try:
-                status |= _run_plan(plan, hosts, folder, resume)
-            except KeyboardInterrupt:
-                _say_how_to_resume(request if out else replace(request, suite=plan.command[1]), out or folder, folder)
-                return _INTERRUPTED
-        return status
+        folder = out or new_folder("all" if plan.followed_by else plan.suite, plan.preset)
+        try:
+            return _run_plan(plan, hosts, folder, resume)
+        except KeyboardInterrupt:
+            _say_how_to_resume(request, folder)
+            return _INTERRUPTED
 
 
 def _run_plan(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> int:
@@ -60,7 +52,7 @@ def _run_plan(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> int:
     return int(bool(causes))
 
 
-def _say_how_to_resume(request: Request, out: Path, folder: Path) -> None:
-    command = shlex.join(["speechbench", *request.command(), "--out", str(out), "--resume"])
+def _say_how_to_resume(request: Request, folder: Path) -> None:
+    command = shlex.join(["speechbench", *request.command(), "--out", str(folder), "--resume"])
     saved = f" What was measured is in {folder}. To go on:\n  {command}" if (folder / FILE_NAME).exists() else ""
     print(f"\nInterrupted.{saved}", file=sys.stderr)

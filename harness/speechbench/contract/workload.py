@@ -22,6 +22,7 @@ class Workload(ABC):
     """The canonical definition of one case."""
 
     #: How many batches one pass holds. A sample is the time of a pass, divided by this.
+    #: With more than one, the first axis of every input must be the batch: one item of each later batch is checked.
     batches = 1
     #: Outputs whose first axis is the batch. Each item is checked alone, so that one wrong item cannot hide.
     per_item: frozenset[str] = frozenset()
@@ -51,6 +52,10 @@ class Workload(ABC):
     @abstractmethod
     def tolerance(self, output: str) -> float:
         """The relative error that fp32 may have."""
+
+    def int8_tolerance(self, output: str) -> float:
+        """Eager torch has no int8 whose error could be the yardstick."""
+        return 0.1
 
     def errors(self, backend: Backend, answer: Arrays, expected: Arrays) -> dict[str, float]:
         """How far each output is from the right one. Raises `Mismatch` where they cannot be compared."""

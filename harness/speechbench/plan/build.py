@@ -11,7 +11,7 @@ from ..contract.errors import UsageError, unknown_name
 from ..units import parse_size
 from .arms import COMMON_OPTIONS, Candidate, apply_options, find_candidates, make_arm, with_companions
 from .cases import Settings, expand_cases, parse_settings, split_set_flags
-from .discovery import InstalledSuite, load_suite
+from .discovery import InstalledSuite, load_suite, suite_names
 from .manifest import Preset, UserPreset
 from .model import Plan, PlannedCase, PublishedTable, Schedule
 from .parameters import Parameter
@@ -57,6 +57,12 @@ class _Source:
 
 
 def build_plan(request: Request, machine: Machine) -> Plan:
+    names = suite_names() if request.suite == "all" else [request.suite]
+    first, *others = (_plan_suite(replace(request, suite=name), machine) for name in names)
+    return first.model_copy(update={"command": request.command(), "followed_by": others})
+
+
+def _plan_suite(request: Request, machine: Machine) -> Plan:
     command = request.command()
     source, request = _open(request)
     suite, throughput = source.suite, source.suite.manifest.throughput

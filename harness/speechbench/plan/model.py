@@ -112,3 +112,8 @@ class Plan(Stored):
     published: list[PublishedTable] = []
     #: The arguments of `speechbench` that make this plan.
     command: list[str] = []
+    #: In a run of all suites, the plans of those after the first.
+    followed_by: list[Plan] = []
+
+    def by_suite(self) -> list[Plan]:
+        return [self.model_copy(update={"followed_by": []}), *self.followed_by]

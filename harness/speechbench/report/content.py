@@ -298,7 +298,7 @@ def further_tables(results: Results) -> list[Table]:
         *profile_tables(results),
         *published_tables(results.plan),
     ]
-    return [table for table in (*tables, environment_table(results.environment)) if table.rows]
+    return [table for table in tables if table.rows]
 
 
 def _name_header(plan: Plan) -> list[str]:

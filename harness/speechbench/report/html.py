@@ -17,20 +17,27 @@ from . import content, plots
 def render(results: Results) -> str:
     loader = jinja2.PackageLoader(__package__ or "", "")
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    with plots.style():
-        figures = [(plot, _inline_svg(plot.figure)) for plot in plots.make_plots(results)]
     return templates.get_template("report.html.j2").render(
-        title=content.title(results),
-        subtitle=content.subtitle(results),
-        parameters=content.shared_parameters(results.plan),
+        suites=[_suite(part) for part in results.by_suite()],
         warnings=results.warnings,
-        summary=content.summary_table(results),
-        notes=content.notes(results),
-        figures=figures,
-        tables=content.further_tables(results),
-        checks=content.check_table(results),
+        environment=content.environment_table(results.environment),
         command=content.command(results.plan),
     )
+
+
+def _suite(results: Results) -> dict[str, object]:
+    with plots.style():
+        figures = [(plot, _inline_svg(plot.figure)) for plot in plots.make_plots(results)]
+    return {
+        "title": content.title(results),
+        "subtitle": content.subtitle(results),
+        "parameters": content.shared_parameters(results.plan),
+        "summary": content.summary_table(results),
+        "notes": content.notes(results),
+        "figures": figures,
+        "tables": content.further_tables(results),
+        "checks": content.check_table(results),
+    }
 
 
 def _inline_svg(figure: Figure) -> Markup:

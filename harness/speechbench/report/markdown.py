@@ -13,16 +13,23 @@ from .content import Table
 
 
 def render(results: Results) -> str:
-    blocks = [
-        f"# speechbench: {escape(content.title(results))}",
-        f"{escape(content.subtitle(results))}. {escape(content.shared_parameters(results.plan))}",
-        *(f"> **Warning:** {escape(plain(warning))}" for warning in results.warnings),
-        lay_out(content.summary_table(results)),
-        "\n".join(f"- {escape(note)}" for note in content.notes(results)),
-        *(f"## {escape(table.title)}\n\n{lay_out(table)}" for table in content.further_tables(results)),
-        f"To run it again:\n\n    {content.command(results.plan)}",
-    ]
+    blocks = []
+    for part in results.by_suite():
+        blocks += [
+            f"# speechbench: {escape(content.title(part))}",
+            f"{escape(content.subtitle(part))}. {escape(content.shared_parameters(part.plan))}",
+            *(f"> **Warning:** {escape(plain(warning))}" for warning in results.warnings),
+            lay_out(content.summary_table(part)),
+            "\n".join(f"- {escape(note)}" for note in content.notes(part)),
+            *map(_section, content.further_tables(part)),
+        ]
+    blocks.append(_section(content.environment_table(results.environment)))
+    blocks.append(f"To run it again:\n\n    {content.command(results.plan)}")
     return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _section(table: Table) -> str:
+    return f"## {escape(table.title)}\n\n{lay_out(table)}"
 
 
 def escape(text: str) -> str:

@@ -20,6 +20,12 @@ _NARROWEST_RUN_ON = 40
 
 
 def render(results: Results) -> str:
+    blocks = [block for part in results.by_suite() for block in _suite_blocks(part)]
+    blocks.append("\n".join(wrapped(plain(warning), "warning: ") for warning in results.warnings))
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _suite_blocks(results: Results) -> list[str]:
     heading = (
         f"{content.title(results)}: {content.subtitle(results)}\n{wrapped(content.shared_parameters(results.plan))}"
     )
@@ -27,9 +33,7 @@ def render(results: Results) -> str:
     blocks.append("\n".join(wrapped(note, "- ") for note in content.notes(results)))
     tables = [content.compilation_table(results), *[content.stage_table(results)] * results.plan.shows_stages]
     tables += [*content.profile_tables(results), *content.published_tables(results.plan)]
-    blocks += [f"{table.title}\n{lay_out(table)}" for table in tables if table.rows]
-    blocks.append("\n".join(wrapped(plain(warning), "warning: ") for warning in results.warnings))
-    return "\n\n".join(block for block in blocks if block) + "\n"
+    return blocks + [f"{table.title}\n{lay_out(table)}" for table in tables if table.rows]
 
 
 def lay_out(table: Table) -> str:

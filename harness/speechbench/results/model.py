@@ -203,3 +203,10 @@ class Results(Stored):
     #: Whatever spoilt the run, each with what to do about it.
     warnings: list[str] = []
     results: list[Row]
+
+    def by_suite(self) -> list[Results]:
+        """One for each suite of the run. They share its environment and its rows, and are no copies."""
+        return [
+            self.model_copy(update={"plan": plan, "results": [row for row in self.results if row.suite == plan.suite]})
+            for plan in self.plan.by_suite()
+        ]

@@ -6,7 +6,7 @@ import shlex
 from typing import Any
 
 from ..contract.errors import UsageError
-from ..plan.model import Plan
+from ..plan.model import Arm, Plan
 from .model import Environment, Results
 from .storage import as_stored
 
@@ -22,16 +22,22 @@ def resumed(earlier: Results, plan: Plan, environment: Environment) -> Results:
     changed = [key for key in now if before.get(key, now[key]) != now[key]]
     if changed:
         raise UsageError(f"cannot resume: the earlier run differs in {', '.join(changed)}. It was: {command}")
-    sampled = {row.backend for row in earlier.results if row.rounds}
-    for old, new in zip(earlier.plan.backends, plan.backends):
-        if old.source_sha256 != new.source_sha256 and new.label in sampled:
-            raise UsageError(f"cannot resume: {new.source} has changed since its earlier rounds.")
+    if any(row.rounds for row in earlier.results):  # Rounds are paired, so one backend's cannot be run again alone.
+        for arm in edited_backends(earlier.plan, plan):
+            raise UsageError(f"cannot resume: {arm.source} has changed since the earlier rounds.")
     return earlier.model_copy(update={"plan": plan})
 
 
+def edited_backends(earlier: Plan, plan: Plan) -> list[Arm]:
+    before = {(arm.label, arm.source_sha256) for part in earlier.by_suite() for arm in part.backends}
+    return [arm for part in plan.by_suite() for arm in part.backends if (arm.label, arm.source_sha256) not in before]
+
+
 def _identity(plan: Plan, environment: Environment) -> dict[str, Any]:
-    stored = {key: value for key, value in as_stored(plan).items() if key not in _FREE_IN_PLAN}
-    stored["backends"] = [{key: arm[key] for key in arm if key not in _FREE_IN_ARM} for arm in stored["backends"]]
+    parts = [as_stored(part) for part in plan.by_suite()]
+    for part in parts:
+        part["backends"] = [{key: arm[key] for key in arm if key not in _FREE_IN_ARM} for arm in part["backends"]]
+    stored = {key: [part[key] for part in parts] for key in parts[0] if key not in _FREE_IN_PLAN}
     machine = as_stored(environment)
     stored |= {f"its {key}": machine[key] for key in ("cpu", "usable_cpus", "variables", "speechbench")}
     return stored | {f"the {name} interpreter's torch": each for name, each in machine["interpreters"].items()}

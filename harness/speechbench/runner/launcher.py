@@ -17,7 +17,7 @@ from .hosts import Hosts, key_of
 from .remote import Limits, RemoteWorker
 from .worker import LocalWorker, Worker
 
-_UNREFERENCED: Message = {"files": [], "anchor": {}}
+_UNREFERENCED: Message = {"files": [], "item_files": [], "anchor": {}}
 
 
 @dataclass(frozen=True)

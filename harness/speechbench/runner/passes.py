@@ -53,7 +53,7 @@ def profile(launcher: Launcher, case: Case, arm: Arm, row: Row, schedule: Schedu
     """A failure here costs the profile only: the row's times come from other processes."""
     try:
         with launcher.worker(case, arm, "profile") as (worker, _):
-            stem = f"traces/{file_stem(case.name, arm.label)}"
+            stem = f"traces/{file_stem(row.suite, case.name, arm.label)}"
             folder = str(launcher.folder.absolute())
             row.profile = Profile(
                 **worker.ask("profile", schedule=schedule.model_dump(), folder=folder, trace_stem=stem)

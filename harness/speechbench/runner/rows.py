@@ -12,10 +12,10 @@ NOT_MEASURED = "Not measured: the run had not come to this row. --resume goes on
 
 
 def planned_rows(plan: Plan) -> list[Row]:
-    return [planned_row(plan, case, arm) for case in plan.cases for arm in plan.backends]
+    return [_planned_row(part, case, arm) for part in plan.by_suite() for case in part.cases for arm in part.backends]
 
 
-def planned_row(plan: Plan, case: PlannedCase, arm: Arm) -> Row:
+def _planned_row(plan: Plan, case: PlannedCase, arm: Arm) -> Row:
     refusal = arm.refusal
     return Row(
         suite=plan.suite,

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ..contract.backend import DTYPES
 from ..contract.suite import Case, Suite
 from ..plan.model import Arm
 from ..results.model import Results, Row
@@ -71,7 +70,7 @@ class Run:
     def _inspect(self) -> None:
         missing = [(case, arm, row) for case, arm, row in self._open_rows() if row.footprint is None]
         if missing:
-            self._listener.phase("Checking", len(missing))
+            self._listener.phase(f"Checking {self._plan.suite}", len(missing))
             self._start_hosts()
         for case, arm, row in missing:
             self._listener.working_on(f"{arm.label}, {case.name}")
@@ -80,9 +79,9 @@ class Run:
 
     def _measure_ceilings(self) -> None:
         ceilings = self._results.environment.ceilings
-        wanted = {(arm.device, row.precision or "", arm.threads) for _, arm, row in self._open_rows() if row.work}
+        wanted = {(arm.device, arm.dtype, arm.threads) for _, arm, row in self._open_rows() if row.work}
         for device, dtype, threads in sorted(wanted - {(each.device, each.dtype, each.threads) for each in ceilings}):
-            if dtype in DTYPES and (ceiling := self._launcher.ceiling(device, dtype, threads)):
+            if ceiling := self._launcher.ceiling(device, dtype, threads):
                 ceilings.append(ceiling)
 
     def _time(self) -> None:
@@ -101,7 +100,7 @@ class Run:
             if number == numbers[0]:
                 total = sum(costs.values())
                 self._listener.phase(
-                    "Timing", total, estimate_s=total + self._hosts.start_seconds() * (len(numbers) - 1)
+                    f"Timing {plan.suite}", total, estimate_s=total + self._hosts.start_seconds() * (len(numbers) - 1)
                 )
             for each in self._open_cases():
                 if (number, each.case.name) in costs:
@@ -115,7 +114,7 @@ class Run:
         missing = self._open_rows()
         if self._plan.schedule is None or not missing:
             return
-        self._listener.phase("Profiling", len(missing))
+        self._listener.phase(f"Profiling {self._plan.suite}", len(missing))
         for case, arm, row in missing:
             self._listener.working_on(f"{arm.label}, {case.name}")
             passes.profile(self._launcher, case, arm, row, self._plan.schedule)

@@ -12,10 +12,10 @@ from ..report import write_reports
 from ..results.environment import capture_environment
 from ..results.folder import claim, refuse_earlier_run
 from ..results.model import Results
-from ..results.resume import resumed
+from ..results.resume import edited_backends, resumed
 from ..results.storage import FILE_NAME, load_results, save_results
 from ..runner.hosts import Hosts
-from ..runner.rows import planned_row, planned_rows
+from ..runner.rows import planned_rows
 from ..runner.run import Listener, Run
 
 # A large sweep's file takes long to write, so it is saved less often: saving stays under this share of the run.
@@ -30,7 +30,8 @@ def run_benchmark(plan: Plan, hosts: Hosts, folder: Path, resume: bool, progress
         saver = _Saver(results, folder, progress)
         saver.save()
         try:
-            Run(results, load_suite(plan.suite).hooks, hosts, folder, saver).complete()
+            for part in results.by_suite():
+                Run(part, load_suite(part.plan.suite).hooks, hosts, folder, saver).complete()
         finally:
             hosts.close()
             saver.save()
@@ -41,20 +42,18 @@ def run_benchmark(plan: Plan, hosts: Hosts, folder: Path, resume: bool, progress
 
 def _starting_point(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> Results:
     environment = capture_environment()
-    environment.interpreters = hosts.interpreters([None, *(arm.python for arm in plan.backends if not arm.refusal)])
+    pythons = [arm.python for part in plan.by_suite() for arm in part.backends if not arm.refusal]
+    environment.interpreters = hosts.interpreters([None, *pythons])
     if not (resume and (folder / FILE_NAME).exists()):
         refuse_earlier_run(folder)
         return Results(environment=environment, plan=plan, results=planned_rows(plan))
     earlier = load_results(folder)
     results = resumed(earlier, plan, environment)
-    edited = {
-        new.label for old, new in zip(earlier.plan.backends, plan.backends) if old.source_sha256 != new.source_sha256
-    }
-    for index, (case, arm) in enumerate((case, arm) for case in plan.cases for arm in plan.backends):
-        row = results.results[index]
-        row.case = case.name  # Stored names have the home folder as ~.
-        if arm.label in edited and not row.finished:  # Its inspection was of other code.
-            results.results[index] = planned_row(plan, case, arm)
+    edited = {arm.label for arm in edited_backends(earlier.plan, plan)}
+    for index, fresh in enumerate(planned_rows(plan)):
+        results.results[index].case = fresh.case  # Stored names have the home folder as ~.
+        if fresh.backend in edited:  # Its inspection was of other code.
+            results.results[index] = fresh
     return results
 
 

@@ -10,6 +10,7 @@ import functools
 import importlib
 import inspect
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any, Callable
 
@@ -78,10 +79,7 @@ class CompileWatch:
         return torch.compiler.set_stance("force_eager") if can_switch else contextlib.nullcontext()
 
     def _on_compile(self, original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        # A library that decorates a function as it is imported has not promised that this backend uses it.
-        caller = sys._getframe(2).f_code
-        is_librarys = "-packages" in caller.co_filename and not caller.co_flags & inspect.CO_OPTIMIZED
-        self.was_asked |= not is_librarys
+        self.was_asked |= not _is_called_by_a_librarys_import()
         if not self._is_hooked:
             self._is_hooked = True
             _wrap(
@@ -106,6 +104,13 @@ class CompileWatch:
         self.attempts += 1
         self._limit_hit |= bool(answer[0] if isinstance(answer, tuple) else answer)
         return answer
+
+
+def _is_called_by_a_librarys_import() -> bool:
+    """A library that decorates a function as it is imported has not promised that this backend uses it."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    caller = next(frame.f_code for frame in frames if frame.f_globals.get("__name__") not in (__name__, "torch"))
+    return "-packages" in caller.co_filename and not caller.co_flags & inspect.CO_OPTIMIZED
 
 
 def _wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..contract.backend import Arrays, Backend, to_numpy
 from ..contract.workload import Workload
@@ -61,6 +62,15 @@ class Feed:
                 self.placed(batch, variant)
                 if (batch, variant) not in self._kept:
                     return
+
+    def refill(self, variant: int, values_of: int) -> None:
+        """Make the first batch's tensors of one variant those of another, by copying its values into them."""
+        old, new = self._kept.pop((0, variant)), self.placed(0, values_of)
+        del self._placed_fingerprints[variant]
+        for name, value in new.items():
+            if isinstance(value, torch.Tensor) and value.is_contiguous() and value.shape == old[name].shape:
+                with torch.no_grad():
+                    new[name] = old[name].copy_(value)
 
     def given_hash(self) -> str:
         """A hash of the weights and of every batch so far."""

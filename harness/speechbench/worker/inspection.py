@@ -10,13 +10,18 @@ from typing import Any
 
 from ..contract.backend import Arrays
 from .failure import describe
+from .feed import UNSEEN
 from .judge import Judge, check_finite
 from .ledger import Ledger
 from .memory import Peak, device_memory, measure_peak, peak_resident_bytes, resident_bytes
 from .observation import Observer
 from .profiler import eager_share
+from .reference import spot_item
 from .rig import Rig
 from .stage_pass import time_stages
+
+# For a longer step, the guard that compares times sees a remembered answer.
+_SHORT_STEP_S = 0.05
 
 
 class Inspection:
@@ -28,12 +33,17 @@ class Inspection:
         self._peaks: list[Peak] = []
         self._resident_peak = 0
         self._first_answer: Arrays = {}
+        self._items: dict[int, Arrays] = {}
 
     def measure_memory(self) -> dict[str, Any]:
         rig = self._rig
         first_call_s, self._first_answer = self._measure(0, "its first call")
         for batch in range(1, rig.workload.batches):
-            check_finite(self._measure(batch, "the memory pass")[1], batch, self._ledger)
+            answer = self._measure(batch, "the memory pass")[1]
+            check_finite(answer, batch, self._ledger)
+            self._items[batch] = spot_item(
+                {name: answer[name] for name in rig.workload.per_item & answer.keys()}, batch
+            )
         return {
             "batches": rig.workload.batches,
             "first_call_s": first_call_s,
@@ -47,10 +57,16 @@ class Inspection:
         judge.check_inputs_intact()
         errors = judge.check(answer, 0, "first answer", "its first call")
         expected = judge.expected(0, answer)
+        for batch, item in self._items.items():
+            if item:
+                judge.check_item(item, batch)
         with rig.compiling.guarding(self._ledger, "the stage pass"):
             stages, staged_step_s = time_stages(rig, seconds)
         found = {"stages": stages, "staged_step_s": staged_step_s, "footprint": self._footprint()}
         found |= {"compilation": self._compilation(), "versions": rig.versions()}
+
+        if staged_step_s < _SHORT_STEP_S and references["files"]:
+            self._check_refilled_inputs(judge)
 
         rig.calling("the suite's further checks")
         further = references["files"] and rig.workload.further_errors(rig.backend, rig.workload.inputs(0, 0), expected)
@@ -84,6 +100,14 @@ class Inspection:
         else:
             self._peaks.append(peak)
         return seconds, answer
+
+    def _check_refilled_inputs(self, judge: Judge) -> None:
+        """An answer that is remembered by its inputs' address is then wrong, however short the step is."""
+        rig, when = self._rig, "a call on new values in the same tensors"
+        rig.call(rig.prepare(0, 0), "a call on values seen before")
+        judge.check_inputs_intact()
+        rig.feed.refill(0, values_of=UNSEEN)
+        judge.check(rig.read(rig.call(rig.prepare(0, UNSEEN), when).outputs), UNSEEN, "refilled inputs", when)
 
     def _footprint(self) -> dict[str, Any]:
         held, free = device_memory(self._rig.device)

@@ -17,12 +17,11 @@ from .rig import Rig
 
 # In half precision a backend may be this many times as far off as eager torch is.
 _ANCHOR_FACTOR = 4.0
-# Eager torch has no int8 to anchor to.
-_INT8_TOLERANCE = 0.1
+_NAMES_IN_A_REASON = 4
 
 
 def check_finite(answer: Arrays, batch: int, ledger: Ledger) -> None:
-    """All that can be asked of the batches after the first, which have no reference."""
+    """Of a batch after the first, only one item has a reference."""
     for output, values in answer.items():
         if values.dtype.kind in "fc" and not np.isfinite(values).all():
             reason = f"For batch {batch + 1}, {output} holds NaN or infinity."
@@ -31,7 +30,8 @@ def check_finite(answer: Arrays, batch: int, ledger: Ledger) -> None:
 
 
 class Judge:
-    """`references` names a file for each variant, and eager torch's error where precision is reduced.
+    """`references` names a file for each variant and for one item of each later batch, and
+    has eager torch's error where precision is reduced.
 
     Without files, a smaller case has been checked instead, and here an answer must repeat the backend's first.
     """
@@ -40,6 +40,7 @@ class Judge:
         self._rig = rig
         self._ledger = ledger
         self._files: list[str] = references["files"]
+        self._item_files: list[str] = references["item_files"]
         self._anchor: Mapping[str, float] = references["anchor"]
         self._expected: dict[int, Arrays] = {}
 
@@ -53,18 +54,14 @@ class Judge:
         if precision == "fp32":
             return in_fp32
         if precision == "int8":
-            return max(in_fp32, _INT8_TOLERANCE)
+            return self._rig.workload.int8_tolerance(output)
         rounding = torch.finfo(getattr(torch, DTYPES[precision])).eps
         return max(in_fp32, rounding, _ANCHOR_FACTOR * self._anchor.get(output, 0.0))
 
     def check(self, answer: Arrays, variant: int, name: str, when: str) -> dict[str, float]:
         """The errors of an answer for the first batch. Raises `Failure` if one is too large."""
         self._rig.chore("the check of its answer")
-        expected = self.expected(variant, answer)
-        try:
-            errors = self._rig.workload.errors(self._rig.backend, answer, expected)
-        except Mismatch as mismatch:
-            raise self._ledger.failed(name, "wrong", f"In {when}, {mismatch}.") from None
+        errors = self._errors(answer, self.expected(variant, answer), name, when)
         if wrong := self._beyond_tolerance(errors):
             # Either of these makes an answer wrong too, and is the better explanation.
             self.check_inputs_intact()
@@ -84,13 +81,28 @@ class Judge:
         else:
             raise self._ledger.failed(name, "wrong", f"In {when}, {output} holds NaN or infinity.")
 
+    def check_item(self, item: Arrays, batch: int) -> None:
+        """`item` is `spot_item` of a later batch's outputs, whose other shape a kernel may get wrong."""
+        if not self._item_files:
+            return
+        when = f"an item of batch {batch + 1}"
+        expected = {name: array for name, array in load_reference(self._item_files[batch - 1]).items() if name in item}
+        self.accept(self._errors(item, expected, "later batches", when), "later batches", when)
+
     def check_inputs_intact(self) -> None:
         self._rig.chore("the check of its inputs")
         changed = self._rig.feed.changed()
         if changed:
-            reason = f"It overwrote {', '.join(changed)}, so later calls did other work."
+            more = " and more" * (len(changed) > _NAMES_IN_A_REASON)
+            reason = f"It overwrote {', '.join(changed[:_NAMES_IN_A_REASON])}{more}, so later calls did other work."
             raise self._ledger.failed("inputs intact", "invalid", reason)
         self._ledger.passed("inputs intact", "inputs and weights hash as they did before the first call")
+
+    def _errors(self, answer: Arrays, expected: Arrays, name: str, when: str) -> dict[str, float]:
+        try:
+            return self._rig.workload.errors(self._rig.backend, answer, expected)
+        except Mismatch as mismatch:
+            raise self._ledger.failed(name, "wrong", f"In {when}, {mismatch}.") from None
 
     def _beyond_tolerance(self, errors: Mapping[str, float]) -> list[str]:
         return [output for output, error in errors.items() if not error <= self.tolerance(output)]

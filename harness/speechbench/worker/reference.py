@@ -35,20 +35,29 @@ def make_references(
     loaded = load_workload(workload, case)
     identity = [workload, version, _source_digest(loaded), sorted(case["params"].items()), digest(loaded.weights())]
     folder = cache_folder("references")
+
+    def exact(inputs: Arrays) -> tuple[Path, Arrays]:
+        heartbeat.beat(Activity.REFERENCE, "the float64 reference")
+        file = folder / f"{hashlib.sha256(repr([*identity, digest(inputs)]).encode()).hexdigest()[:32]}.npz"
+        return file, _cached(file, loaded.reference, inputs, torch.float64, torch.device("cpu"))
+
+    item_files = [str(exact(spot_item(loaded.inputs(batch, 0), batch))[0]) for batch in range(1, loaded.batches)]
     files, anchor = [], {}
     for variant in (*ROTATION, UNSEEN):
-        heartbeat.beat(Activity.REFERENCE, "the float64 reference")
         inputs = loaded.inputs(0, variant)
-        key = hashlib.sha256(repr([*identity, digest(inputs)]).encode()).hexdigest()[:32]
-        file = folder / f"{key}.npz"
-        expected = _cached(file, loaded.reference, inputs, torch.float64, torch.device("cpu"))
+        file, expected = exact(inputs)
         files.append(str(file))
         if variant == 0 and precision in DTYPES and precision != "fp32":
             heartbeat.beat(Activity.REFERENCE, f"eager torch's step in {precision}")
-            file = folder / f"{key}-{precision}-{device.replace(':', '')}-{torch.__version__}.npz"
+            file = folder / f"{file.stem}-{precision}-{device.replace(':', '')}-{torch.__version__}.npz"
             anchor = _cached(file, _eager_errors, loaded, inputs, expected, precision, device)
     _prune(folder)
-    return {"files": files, "anchor": {name: float(error) for name, error in anchor.items()}}
+    return {"files": files, "item_files": item_files, "anchor": {name: float(error) for name, error in anchor.items()}}
+
+
+def spot_item(arrays: Arrays, batch: int) -> Arrays:
+    """The one item of a later batch that is checked. Whole references would take longer than the run."""
+    return {name: array[[batch % len(array)]] for name, array in arrays.items()}
 
 
 def load_reference(file: str | Path) -> Arrays:

@@ -26,6 +26,7 @@ class StageClock:
     def __init__(self, wait: Callable[[], None]) -> None:
         self._wait = wait
         self._open: list[str] = []
+        self.divided: set[str] = set()
         self.seconds: dict[str, float] = defaultdict(float)
 
     @contextlib.contextmanager
@@ -42,6 +43,7 @@ class StageClock:
             self.seconds[self._open.pop()] += elapsed
             if self._open:
                 self.seconds[self._open[-1]] -= elapsed
+                self.divided.add(self._open[-1])
 
 
 def time_stages(rig: Rig, seconds: float) -> tuple[dict[str, float], float]:
@@ -63,5 +65,7 @@ def time_stages(rig: Rig, seconds: float) -> tuple[dict[str, float], float]:
     while len(totals) < _FEWEST_PASSES and totals[-1] * batches < _LONG_PASS_S:
         totals.append(one_pass())
     names = dict.fromkeys(name for clock in clocks for name in clock.seconds)
-    stages = {name: statistics.median(clock.seconds[name] for clock in clocks) / batches for name in names}
+    # What is left of a stage with others inside it must not pass for the whole of it in another row.
+    titles = {name: f"{name} (rest)" if any(name in clock.divided for clock in clocks) else name for name in names}
+    stages = {titles[name]: statistics.median(clock.seconds[name] for clock in clocks) / batches for name in names}
     return stages, statistics.median(totals)

@@ -6,7 +6,7 @@ import pytest
 from support.command import flags, planted, speechbench
 
 SMOKE = ["run", "stft", "--preset", "smoke", "--device", "cpu", "--rounds", 1]
-WRONG = ["symmetric-window", "zero-padding", "magnitude", "one-short"]
+WRONG = ["symmetric-window", "zero-padding", "magnitude", "one-short", "remembers-the-address"]
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +42,18 @@ def test_a_row_has_its_snr_and_its_rate_against_the_copy_ceiling(run):
 
 @pytest.mark.peer
 def test_the_runtimes_and_inductor_run_a_transform(tmp_path):
-    backends = flags("--backend", ["onnxruntime", "openvino", "compile:inductor"])
+    backends = flags("--backend", ["onnxruntime", "openvino", "compile:inductor", "compile:openvino"])
     run = speechbench(*SMOKE, "--set", "op=logmel", "--set", "n_fft=256", *backends, out=tmp_path)
-    assert [row["status"] for row in run.rows.values()] == ["ok"] * 3, run.stdout
+    assert [row["status"] for row in run.rows.values()] == ["ok"] * 4, run.stdout
+    assert "OpenVINO ran" in run.rows["compile:openvino"]["notes"][0]
+
+
+@pytest.mark.peer
+def test_openvinos_quiet_fall_back_is_invalid(tmp_path):
+    options = flags("--option", ['c.options.config={"NO_SUCH_SETTING": 1}'])
+    run = speechbench(*SMOKE, "--set", "op=logmel", "--backend", "c=compile:openvino", *options, out=tmp_path)
+    assert run.rows["c"]["status"] == "invalid"
+    assert "OpenVINO ran no part" in run.rows["c"]["reason"]
 
 
 @pytest.mark.peer

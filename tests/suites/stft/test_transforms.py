@@ -10,6 +10,7 @@ from speechbench import Device, Setup, UsageError
 from speechbench.worker.loading import build_backend
 from speechbench_suites.spectral_loss import hann
 from speechbench_suites.stft import reference
+from speechbench_suites.stft.backends import eager
 from speechbench_suites.stft.mel import mel_filters
 from speechbench_suites.stft.workload import StftWorkload
 from support.planning import plan_for
@@ -87,6 +88,14 @@ def test_each_backend_matches_the_reference_or_declines(backend, settings, tmp_p
     errors = errors_of(backend, workload, tmp_path)
     assert ("input_grad" in errors) == ("backward=true" in settings)
     assert all(error <= workload.tolerance(name) for name, error in errors.items()), errors
+
+
+@pytest.mark.parametrize("leave", [torch.Tensor.detach, lambda wave: torch.from_numpy(wave.numpy())])
+@pytest.mark.parametrize("op", ["stft", "mrloss"])
+def test_a_forward_only_backend_declines_backward(op, leave, tmp_path, monkeypatch):
+    monkeypatch.setattr(eager, "stft", lambda wave, *rest: reference.stft(leave(wave), *rest))
+    with pytest.raises(NotImplementedError, match="no gradient"):
+        errors_of("eager", workload_for(f"op={op}", "backward=true"), tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def rnnt_loss(logits, targets, logit_lengths, target_lengths, blank):
     if fault in ("remembers-values", "remembers-shape", "forgets"):
         key = hashlib.sha256(logits.detach().numpy()).digest() if fault != "remembers-shape" else logits.shape
         if key not in memory or fault == "forgets":
-            time.sleep(0.03)
+            time.sleep(0.06)
             memory[key] = solve(logits, *rest)
         return Given.apply(logits, *memory[key])
 
@@ -63,6 +63,8 @@ def rnnt_loss(logits, targets, logit_lengths, target_lengths, blank):
         gradient *= 1.01
     if fault == "one-item":
         gradient[logit_lengths.argmin()] *= 1.01
+    if fault == "first-shape-only" and memory.setdefault("shape", logits.shape) != logits.shape:
+        gradient *= 0.9
     if fault == "nan":
         gradient[0, 0, 0, 0] = float("nan")
     if fault == "padding-gradient":

@@ -3,10 +3,15 @@
 import torch
 
 OPTIONS = {"fault": "honest"}
+memory = {}
 
 
 def stft(wave, n_fft, hop_length, window):
     fault = OPTIONS["fault"]
+    if fault == "remembers-the-address":
+        if wave.data_ptr() not in memory:
+            memory[wave.data_ptr()] = torch.stft(wave, n_fft, hop_length, window=window, return_complex=True)
+        return memory[wave.data_ptr()]
     window = torch.hann_window(n_fft, periodic=False) if fault == "symmetric-window" else window
     pad_mode = "constant" if fault == "zero-padding" else "reflect"
     spectrum = torch.stft(wave, n_fft, hop_length, window=window, pad_mode=pad_mode, return_complex=True)
