@@ -32,6 +32,7 @@ def stored_rounds(out):
     return [row["rounds"] for row in json.loads(file.read_text())["results"]] if file.exists() else []
 
 
+@pytest.mark.filterwarnings("ignore:os.fork")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_resumes(tmp_path, number):
     log, out, backend = tmp_path / "calls.log", tmp_path / "out", tmp_path / "recording.py"

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 
-from tabulate import tabulate
-
 from ..results.model import Results
 from . import content
 from .cells import plain
 from .content import Table
+from .grid import grid
 
 
 def render(results: Results) -> str:
@@ -47,7 +46,6 @@ def lay_out(table: Table) -> str:
             for row in rows
         ]
         header = [*header, "reason"]
-    alignment = ["right" if table.name_columns <= index < len(table.header) else "left" for index in range(len(header))]
     escaped = [[escape(cell) for cell in row] for row in rows]
-    text = tabulate(escaped, [escape(cell) for cell in header], "pipe", colalign=alignment, disable_numparse=True)
+    text = grid([escape(cell) for cell in header], escaped, range(table.name_columns, len(table.header)), "pipe")
     return f"{text}\n\n{escape(table.caption)}" if table.caption else text

@@ -5,15 +5,11 @@ from __future__ import annotations
 import shutil
 import textwrap
 
-import tabulate
-
 from ..results.model import Results
 from . import content
 from .cells import plain
 from .content import Table
-
-# Two more characters for each header would push the table past most terminals.
-tabulate.MIN_PADDING = 0
+from .grid import grid
 
 _NARROWEST = 100
 _NARROWEST_RUN_ON = 40
@@ -40,10 +36,7 @@ def lay_out(table: Table) -> str:
     columns = len(table.header)
     # A cell that runs across the rest of its row must not widen its column, so it is added afterwards.
     kept = [row if len(row) == columns else row[:-1] + [""] * (columns - len(row) + 1) for row in table.rows]
-    alignment = ["left" if index < table.name_columns else "right" for index in range(columns)]
-    lines = tabulate.tabulate(
-        kept, table.header, colalign=alignment if kept else None, disable_numparse=True
-    ).splitlines()
+    lines = grid(table.header, kept, range(table.name_columns, columns), "simple").splitlines()
     widths = [len(rule) + 2 for rule in lines[1].split()]
     for index, row in enumerate(table.rows, start=2):
         if len(row) < columns:
