@@ -24,6 +24,7 @@ presets:
       vocoder-training: &vocoder {op: [roundtrip, mrloss], sample_rate: 24000, n_fft: 1024, seconds: 1, backward: true}
     rounds: 4
     seconds: 0.2
+    leave_out: {any: [onnxruntime]}
   canonical:
     summary: Every operation at Whisper's, a separator's and a vocoder's setting, forward and backward
     cases:

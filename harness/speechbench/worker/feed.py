@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..contract.backend import Arrays, Backend, to_numpy
+from ..contract.backend import Backend, to_numpy
 from ..contract.workload import Workload
 
 #: Timed calls alternate between these variants of the inputs.
@@ -31,12 +31,12 @@ def digest(arrays: Mapping[str, Any]) -> str:
 
 
 class Feed:
-    def __init__(self, workload: Workload, backend: Backend, weights: Arrays) -> None:
+    def __init__(self, workload: Workload, backend: Backend, weights_digest: str) -> None:
         self._workload = workload
         self._backend = backend
         self._kept: dict[tuple[int, int], dict[str, Any]] = {}
         self._kept_bytes = 0
-        self._given = {"weights": digest(weights)}
+        self._given = {"weights": weights_digest}
         self._state = _fingerprints(backend.state())
         self._placed_fingerprints: dict[int, dict[str, str]] = {}
 

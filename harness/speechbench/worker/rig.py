@@ -18,7 +18,7 @@ from ..contract.device import Device
 from ..contract.lazy import drain
 from .channel import Activity, Heartbeat
 from .compile_guard import CompileWatch
-from .feed import Feed
+from .feed import Feed, digest
 from .loading import build_backend, import_backend, library_versions, load_workload
 from .memory import limit_device_memory
 from .probe import numeric_flags, versions
@@ -50,6 +50,7 @@ class Rig:
         torch.set_num_threads(arm["threads"])
         self.workload = load_workload(workload, case)
         weights = self.workload.weights()
+        weights_digest = digest(weights)  # Now, since a quantiser may round them in place.
         self._imported_before = set(sys.modules)
         self.compiling = CompileWatch()
         # Empty for the first worker, whose compile time is thus cold, and warm for the rounds.
@@ -77,7 +78,7 @@ class Rig:
         self.wait()
         self._load_s = import_s + time.perf_counter() - start
         self.precision = _coarser(arm["dtype"], self.backend.precision)
-        self.feed = Feed(self.workload, self.backend, weights)
+        self.feed = Feed(self.workload, self.backend, weights_digest)
 
     def _wait_for_both(self) -> None:
         # The backend's own queue first, since it may still be feeding the device.

@@ -25,6 +25,11 @@ def test_honest_backends_pass_and_wrong_ones_do_not(training):
     }
 
 
+def test_a_backend_that_rewrites_its_weights_as_it_loads_keeps_its_ratio(tmp_path):
+    run = speechbench(*SMOKE, "--backend", "torch", *planted("optimizing", "rescales-in-place"), out=tmp_path)
+    assert run.rows["rescales-in-place"]["rough_speedup"], run.rows["rescales-in-place"]["no_ratio"]
+
+
 def test_the_stage_table_and_the_achieved_rate(training):
     row, (ceiling, *_) = (
         training.rows["torch"],

@@ -54,6 +54,10 @@ def optimize(model):
         return After(model, lambda mask, _: mask + 0 * once(torch.ones(2 + is_timed())).sum())
     if fault == "copy":
         return copy.deepcopy(model)
+    if fault == "rescales-in-place":  # Other weights for the same function, as a quantiser's smoothing leaves.
+        norm, linear = model.band_split[0]
+        norm.weight.data *= 2
+        linear.weight.data /= 2
     if fault == "skips-a-layer":
         model.transformer[0].over_bands = torch.nn.Identity()
     if fault == "one-percent":
