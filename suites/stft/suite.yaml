@@ -17,11 +17,11 @@ parameters:
 
 presets:
   quick:
-    summary: Each operation once, at its usual setting
+    summary: STFT, log-mel, ISTFT and the loss, each at its usual setting
     cases:
       whisper: &whisper {op: [stft, logmel], sample_rate: 16000, n_fft: 400, hop_length: 160, seconds: 30}
       separation: &separation {op: istft, sample_rate: 44100, n_fft: 2048, seconds: 4, batch_size: 2}
-      vocoder-training: &vocoder {op: [roundtrip, mrloss], sample_rate: 24000, n_fft: 1024, seconds: 1, backward: true}
+      vocoder-training: &vocoder {op: mrloss, sample_rate: 24000, n_fft: 1024, seconds: 1, backward: true}
     rounds: 4
     seconds: 0.2
     leave_out: {any: [onnxruntime]}
