@@ -9,12 +9,13 @@ from .contract.errors import Invalid, Unavailable, Unsupported, UsageError
 from .contract.optimizer import Optimizer
 from .contract.short_form import ShortForm
 from .contract.stages import stage
-from .contract.suite import Case, Suite
+from .contract.suite import Account, Case, Suite
 from .contract.workload import Workload
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Account",
     "Backend",
     "Case",
     "Device",

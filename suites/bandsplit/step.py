@@ -12,6 +12,7 @@ from speechbench import Backend, Case, Setup, ShortForm, Unsupported, stage
 from speechbench.contract.backend import Arrays
 from speechbench.contract.errors import Mismatch
 
+from ..optimizing import forward_of
 from ..sketch import sign_sketch
 from ..spectral_loss import hann, loss_windows, multi_resolution_loss
 from .model import N_FFT, Attend, Config, Network, fused_attention, separate
@@ -110,9 +111,7 @@ class OptimizedStep(NetworkStep):
         shape = (setup.case.params["batch_size"], self.config.frames, sum(self.config.band_widths))
         example = torch.ones(shape, dtype=setup.torch_dtype, device=setup.device.torch_device)
         optimized = optimize(self.network, (example,))
-        forward = optimized if callable(optimized) else getattr(optimized, "forward", None)
-        if forward is None:
-            raise Mismatch(f"optimize returned {type(optimized).__name__}, not the module to run")
+        forward = forward_of(optimized)
         self._functions, self._forward = functions, functions.finished(forward) if functions else forward
         # It may be a copy of the network, or have been cast.
         own = list(optimized.parameters()) if isinstance(optimized, nn.Module) else []

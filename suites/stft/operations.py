@@ -52,7 +52,9 @@ class Operation(torch.nn.Module):
         spectrum = self._transform(inputs[0], self._n_fft, self._hop_length, self.window)
         if self._op == "roundtrip":
             return torch.view_as_real(spectrum), self._invert(spectrum)
-        return torch.view_as_real(spectrum) if self._op == "stft" else self._log_mel(torch.view_as_real(spectrum))
+        return (
+            torch.view_as_real(spectrum) if self._op == "stft" else log_mel(torch.view_as_real(spectrum), self.filters)
+        )
 
     def _transform(self, wave: Tensor, n_fft: int, hop_length: int, window: Tensor) -> Tensor:
         assert self._stft is not None
@@ -68,9 +70,10 @@ class Operation(torch.nn.Module):
         assert self._istft is not None
         return self._istft(spectrum, self._n_fft, self._hop_length, self.window, self._samples)
 
-    def _log_mel(self, spectrum: Tensor) -> Tensor:
-        """(B, mels, frames - 1), as Whisper's front end makes it."""
-        real, imaginary = spectrum[:, :, :-1].to(torch.promote_types(spectrum.dtype, torch.float32)).unbind(-1)
-        power = real * real + imaginary * imaginary
-        levels = (self.filters.to(power.dtype) @ power).clamp(min=LOWEST_POWER).log10()
-        return (torch.maximum(levels, levels.amax(dim=(1, 2), keepdim=True) - DECADES_KEPT) + 4) / 4
+
+def log_mel(spectrum: Tensor, filters: Tensor) -> Tensor:
+    """(B, bins, frames, 2) to (B, mels, frames - 1), as Whisper's front end makes it."""
+    real, imaginary = spectrum[:, :, :-1].to(torch.promote_types(spectrum.dtype, torch.float32)).unbind(-1)
+    power = real * real + imaginary * imaginary
+    levels = (filters.to(power.dtype) @ power).clamp(min=LOWEST_POWER).log10()
+    return (torch.maximum(levels, levels.amax(dim=(1, 2), keepdim=True) - DECADES_KEPT) + 4) / 4

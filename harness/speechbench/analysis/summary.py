@@ -29,7 +29,7 @@ def _summarise_suite(results: Results) -> None:
         for row in rows.values():
             # With a declared precision the step mixes dtypes, and no one ceiling bounds it.
             is_mixed = row.precision != arms[row.backend].dtype
-            _summarise_times(row, [] if is_mixed else results.environment.ceilings)
+            _summarise_times(row, plan, [] if is_mixed else results.environment.ceilings)
         for row in rows.values():
             _compare(row, rows, arms, plan)
             _weigh_compilation(row, rows[plan.backends[0].label])
@@ -55,20 +55,29 @@ def failures(results: Results) -> list[str]:
     return list(dict.fromkeys(causes))
 
 
-def _summarise_times(row: Row, ceilings: Sequence[Ceiling]) -> None:
+def _summarise_times(row: Row, plan: Plan, ceilings: Sequence[Ceiling]) -> None:
     row.median_s = row.median_low_s = row.median_high_s = None
-    rates = {f"{name}_per_second": amount for name, amount in (row.counters | row.work).items()}
+    rates = _by_rate_name(row.counters | row.output_counters | row.work, plan)
     row.metrics = {name: value for name, value in row.metrics.items() if name not in (*rates, "share_of_ceiling")}
     if row.status != "ok":
         return
     row.median_s = step_time(row.rounds)
     row.metrics |= {name: amount / row.median_s for name, amount in rates.items()}
+    for part in row.breakdown:
+        if part.share:
+            seconds = part.share * row.median_s
+            part.metrics |= {name: amount / seconds for name, amount in _by_rate_name(part.counters, plan).items()}
     for ceiling in ceilings:
         if row.work and (ceiling.device, ceiling.dtype, ceiling.threads) == (row.device, row.precision, row.threads):
             shares = [row.work.get("flops", 0) / ceiling.flops, row.work.get("bytes", 0) / ceiling.bytes]
             row.metrics["share_of_ceiling"] = max(shares) / row.median_s
     if len(row.rounds) > 1:
         _, row.median_low_s, row.median_high_s = log_interval(process_medians(row.rounds))
+
+
+def _by_rate_name(amounts: Mapping[str, float], plan: Plan) -> dict[str, float]:
+    own_names = {plan.throughput_counter: plan.throughput}
+    return {own_names.get(name) or f"{name}_per_second": amount for name, amount in amounts.items()}
 
 
 def _weigh_compilation(row: Row, baseline: Row) -> None:

@@ -18,6 +18,7 @@ from ..contract.optimizer import Optimizer
 class ExportedRuntime(Optimizer):
     title: str
     lacks = {"backward": "an exported graph has no backward pass"}
+    fixed_shapes = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

@@ -63,8 +63,12 @@ class Backend(ABC):
     precision: str | None = None
     #: What differs, where the backend computes another objective than the suite's.
     approximation: str | None = None
+    #: A few words that stand beside its name everywhere, where its time means something else than its neighbours'.
+    mark: str | None = None
     #: Its first call compiles, by other means than torch.compile, and so says nothing of the step's memory.
     compiles = False
+    #: It works in child processes, whose memory is then the step's.
+    starts_processes = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 class Optimizer(ABC):
     """A backend module names its subclass as `OPTIMIZER`."""
 
-    #: What it cannot do, of the needs that suites name ("backward", "istft"), each with the reason.
+    #: What it cannot do, of the needs that suites name ("backward", "istft", "decoding"), each with the reason.
     lacks: dict[str, str] = {}
+    #: What `optimize` returns takes the example's shapes only, so it is asked again for others.
+    fixed_shapes = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

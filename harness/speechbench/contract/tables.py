@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import csv
 import gzip
 import io
@@ -42,22 +43,24 @@ class Record:
         return int(value)
 
 
-def read_table(path: Path, columns: Sequence[str]) -> Iterator[Record]:
+def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Record]:
     """The rows under the first line that names all of `columns`, in any order and letter case."""
+    with open_text(path) as text:
+        lines = iter(text)
+        header_line, delimiter, header = _find_header(path, lines, columns, optional)
+        present = [column for column in (*columns, *optional) if _name(column) in header]
+        yield from _records(path, lines, header_line, delimiter, header, present)
+
+
+@contextlib.contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    """In UTF-8, -16 or -32, gzipped or not. Bytes that are none of these become surrogates."""
     try:
-        with _open_text(path) as text:
-            lines = iter(text)
-            header_line, delimiter, header = _find_header(path, lines, columns)
-            yield from _records(path, lines, header_line, delimiter, header, columns)
-    except (OSError, EOFError, zlib.error, UnicodeError, csv.Error) as error:
+        with path.open("rb") as file:
+            raw = io.BufferedReader(gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            yield io.TextIOWrapper(raw, encoding=_encoding(raw.peek(4096)), newline="", errors="surrogateescape")
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
-
-
-def _open_text(path: Path) -> IO[str]:
-    with path.open("rb") as file:
-        is_gzip = file.read(2) == b"\x1f\x8b"
-    raw = io.BufferedReader(gzip.GzipFile(path)) if is_gzip else path.open("rb")
-    return io.TextIOWrapper(raw, encoding=_encoding(raw.peek(4096)), newline="", errors="surrogateescape")
 
 
 def _encoding(start: bytes) -> str:
@@ -80,8 +83,10 @@ def _name(cell: str) -> str:
     return cell.strip().lstrip("#\ufeff").strip().casefold()
 
 
-def _find_header(path: Path, lines: Iterator[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    wanted = {_name(column) for column in columns}
+def _find_header(
+    path: Path, lines: Iterator[str], columns: Sequence[str], optional: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    wanted, known = {_name(column) for column in columns}, {_name(column) for column in (*columns, *optional)}
     for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN_LINES), start=1):
         for delimiter in _DELIMITERS:
             try:
@@ -89,8 +94,8 @@ def _find_header(path: Path, lines: Iterator[str], columns: Sequence[str]) -> tu
             except csv.Error:
                 continue
             # With spaces between them, the names could also be words of a title.
-            if wanted <= set(header) and (delimiter != " " or wanted == set(header)):
-                for column in columns:
+            if wanted <= set(header) and (delimiter != " " or set(header) <= known):
+                for column in (*columns, *optional):
                     if header.count(_name(column)) > 1:
                         raise UsageError(f"{path}, line {number}: two columns are called {column}.")
                 return number, delimiter, header

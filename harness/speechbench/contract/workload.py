@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .backend import Arrays, Backend, Setup
 from .errors import Unsupported
@@ -63,6 +63,12 @@ class Workload(ABC):
 
         return relative_errors(answer, expected, self.per_item)
 
+    def eager_errors(self, eager: Arrays, expected: Arrays) -> dict[str, float]:
+        """The errors of `reference` in half precision, by which a backend's errors of the same names are judged."""
+        from .accuracy import relative_errors
+
+        return relative_errors(eager, expected, self.per_item)
+
     def further_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
         """The errors of checks that need calls of their own. Made once, outside the timing pass."""
         return {}
@@ -80,6 +86,10 @@ class Workload(ABC):
     ) -> Mapping[str, float]:
         """Figures for the row, from the first batch."""
         return {}
+
+    def record(self, backend: Backend, inputs: Arrays, answer: Arrays) -> Any:
+        """JSON for `Suite.account`, or None. The backend is warm, and may be called."""
+        return None
 
 
 def frozen_random(*key: object) -> np.random.RandomState:

@@ -91,6 +91,9 @@ def make_arm(candidate: Candidate, common: Mapping[str, Any]) -> Arm:
     entry, given = candidate.entry, candidate.given
     settings = {key: given.get(key, common[key]) for key in COMMON_OPTIONS}
     defaults = {key: option.default for key, option in entry.options.items()}
+    for key, option in entry.options.items():
+        if option.required and key not in given:
+            raise UsageError(f"{candidate.spec.name} needs --option {candidate.spec.label}.{key}=…: {option.help}.")
     is_file = candidate.spec.is_file
     return Arm(
         label=candidate.spec.label,

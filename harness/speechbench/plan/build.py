@@ -92,6 +92,8 @@ def _plan_suite(request: Request, machine: Machine) -> Plan:
         in_process=request.in_process,
         throughput=throughput.metric if throughput else None,
         throughput_unit=throughput.unit if throughput else "",
+        throughput_counter=throughput.counter if throughput else None,
+        quality=suite.manifest.quality,
         shows_stages=suite.manifest.shows_stages,
         published=[table for table in suite.published() if _matches(table, cases)],
         command=command,
@@ -151,7 +153,7 @@ def _protocol(source: _Source, request: Request) -> dict[str, Any]:
     return {
         "rounds": 1 if request.in_process else rounds,
         "seconds": setting("--seconds", _SECONDS, request.seconds, source.latest("seconds")),
-        "timeout_s": setting("--timeout", _TIMEOUT, request.timeout),
+        "timeout_s": setting("--timeout", _TIMEOUT, request.timeout, source.latest("timeout")),
         "margin": setting("--margin", _MARGIN_PERCENT, _percent(request.margin)) / 100,
         "memory_limit_bytes": _memory_limit(request.memory_limit),
         "schedule": _schedule(request, source.latest("schedule") or Schedule()),

@@ -64,6 +64,7 @@ def load_suite(name: str) -> InstalledSuite:
         if home == package or backend not in manifest.backends
     }
     optional = shared.keys() - manifest.backends.keys() - set(manifest.shared_defaults)
+    optional |= {backend for backend, entry in manifest.backends.items() if not entry.default}
     for point in entry_points(group=BACKENDS_GROUP.format(suite=name)):
         summary = f"From the package {point.dist.name}" if point.dist else ""
         options = declared_options(_source_file(point.module))

@@ -22,6 +22,7 @@ class Preset(_Strict):
     cases: dict[str, dict[str, Any]] = {}
     rounds: int | None = Field(default=None, ge=1)
     seconds: float | None = Field(default=None, gt=0)
+    timeout: float | None = Field(default=None, gt=0)
     schedule: Schedule | None = None
     #: Backends that are too slow to be among the defaults, by type of device or "any".
     leave_out: dict[str, list[str]] = {}
@@ -50,6 +51,8 @@ class BackendEntry(_Strict):
     peer: str | None = None
     #: The types of device that it runs on. Empty for all.
     devices: list[str] = []
+    #: False for one that runs only when it is named.
+    default: bool = True
     options: dict[str, Parameter] = {}
     #: Any option that starts with this is passed on unchecked.
     open_options: str | None = None
@@ -62,6 +65,8 @@ class SharedBackends(_Strict):
 class Throughput(_Strict):
     metric: str
     unit: str
+    #: The counter whose rate it is, if the metric has another name than COUNTER_per_second.
+    counter: str | None = None
 
 
 class Manifest(_Strict):
@@ -71,6 +76,8 @@ class Manifest(_Strict):
     #: MODULE:CLASS, relative to the suite's package if it starts with a dot.
     workload: str
     throughput: Throughput | None = None
+    #: A metric, a fraction such as an error rate, that stands beside every speed.
+    quality: str | None = None
     parameters: dict[str, Parameter] = {}
     presets: dict[str, Preset]
     backends: dict[str, BackendEntry]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
-from ..contract.suite import Case
+from ..contract.suite import Case, stored_data
 
 
 class Stored(BaseModel):
@@ -19,6 +19,10 @@ class PlannedCase(Stored):
     name: str
     params: dict[str, Any]
     data: dict[str, Any] = {}
+
+    @field_serializer("data")
+    def _without_local_keys(self, data: dict[str, Any]) -> dict[str, Any]:
+        return stored_data(data)
 
     def to_case(self) -> Case:
         return Case(self.name, self.params, self.data)
@@ -107,6 +111,10 @@ class Plan(Stored):
     #: The metric that tables show as throughput, and its unit.
     throughput: str | None = None
     throughput_unit: str = ""
+    #: The counter whose rate that metric is, if it has another name than COUNTER_per_second.
+    throughput_counter: str | None = None
+    #: The metric, a fraction, that stands beside every speed.
+    quality: str | None = None
     #: Whether the terminal shows the stage table too.
     shows_stages: bool = False
     published: list[PublishedTable] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +23,10 @@ class Parameter(BaseModel):
     min: float | None = None
     max: float | None = None
     choices: list[Any] = []
+    #: For a `path`: other names that it takes, where no such file exists, as a regular expression.
+    pattern: str | None = None
+    #: For an option: the backend cannot run without it.
+    required: bool = False
     #: Parameters that setting this one unsets.
     excludes: list[str] = []
     #: Its value names code, so a preset file may not set it.
@@ -75,5 +80,7 @@ class Parameter(BaseModel):
         path = (relative_to or Path.cwd()) / Path(text).expanduser()
         if path.exists():
             return str(path)
+        if self.pattern and re.fullmatch(self.pattern, text):
+            return text
         hint = f" Nor is it a name: {unknown_name(name, text, self.choices)}" if self.choices else ""
         raise UsageError(f"{name}: there is no file {text}.{hint}")

@@ -25,6 +25,10 @@ def seconds(value: float | None) -> str:
     return optional(value, format_seconds)
 
 
+def percent(value: float | None) -> str:
+    return optional(value, "{:.2%}".format)
+
+
 def size(value: float | None) -> str:
     return optional(value, format_size, "unknown")
 
@@ -60,7 +64,7 @@ def speedup(comparison: Comparison) -> str:
 
 def backend_title(row: Row, usual_precision: str | None) -> str:
     """The label, with whatever makes its number mean something else than its neighbours'."""
-    marks = ["approximate"] if row.approximation else []
+    marks = [mark for mark in (row.approximation and "approximate", row.mark) if mark]
     if row.precision and row.precision != usual_precision:
         marks.append(row.precision)
     return plain(row.backend + (f" ({', '.join(marks)})" if marks else ""))

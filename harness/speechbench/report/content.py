@@ -61,18 +61,19 @@ def ok_rows(results: Results) -> list[Row]:
 
 def summary_table(results: Results) -> Table:
     plan = results.plan
-    names = _name_header(plan)
+    names, quality = _name_header(plan), _quality(results)
     header = [
         *names,
         "time a step",
         "speed-up (95%)",
         "verdict",
+        *(name.upper() for name in quality),
         "peak memory",
         plan.throughput_unit or "rate",
         "error",
         "achieved (of ceiling)",
     ]
-    rows = [[*_names(row, plan), *_summary_cells(row, plan)] for row in results.results]
+    rows = [[*_names(row, plan), *_summary_cells(row, plan, quality)] for row in results.results]
     caption = (
         f"Speed-up is the time of {plain(plan.backends[0].label)} over the row's; a verdict needs the whole interval "
         f"beyond or within {plan.margin:.0%}. Error is relative to float64."
@@ -80,7 +81,13 @@ def summary_table(results: Results) -> Table:
     return Table("Results", header, rows, len(names), caption)
 
 
-def _summary_cells(row: Row, plan: Plan) -> list[str]:
+def _quality(results: Results) -> list[str]:
+    """The metric that stands beside every speed, if there is one and any row has it."""
+    name = results.plan.quality
+    return [name] if name and any(name in row.metrics for row in ok_rows(results)) else []
+
+
+def _summary_cells(row: Row, plan: Plan, quality: Sequence[str]) -> list[str]:
     if row.status != "ok":
         return [plain(f"{row.status}: {row.reason}")]
     if row.vs_baseline:
@@ -89,6 +96,7 @@ def _summary_cells(row: Row, plan: Plan) -> list[str]:
         comparison = [f"about {cells.ratio(row.rough_speedup)}×", "one round"]
     else:
         comparison = [NOTHING, "unranked" if plan.in_process else "no ratio" if row.no_ratio else "baseline"]
+    comparison += [cells.percent(row.metrics.get(name)) for name in quality]
     rate = cells.optional(row.metrics.get(plan.throughput or ""), cells.number)
     error = cells.optional(row.error, "{:.1e}".format)
     return [cells.seconds(row.median_s), *comparison, cells.size(row.peak_memory_bytes), rate, error, _achieved(row)]
@@ -129,10 +137,14 @@ def notes(results: Results) -> list[str]:
     """What a reader must know about a row before believing its number. Cases with the same note share it."""
     cases: dict[tuple[str, str], list[str]] = {}
     companions = {arm.label: arm.companion for arm in results.plan.backends}
-    for row in ok_rows(results):
-        if note := " ".join(_row_notes(row, results.plan, companions.get(row.backend))):
-            cases.setdefault((row.backend, note), []).append(row.case)
-    lines = []
+    rows = ok_rows(results)
+    several = len({row.backend for row in rows}) > 1
+    common = [note for note in rows[0].notes if all(note in row.notes for row in rows)] if several else []
+    for row in rows:
+        own = [each for each in _row_notes(row, results.plan, companions.get(row.backend)) if each not in common]
+        if own:
+            cases.setdefault((row.backend, " ".join(own)), []).append(row.case)
+    lines = [plain(f"Every row: {' '.join(common)}")] if common else []
     for (backend, note), names in cases.items():
         where = "; ".join(names) if len(names) <= _CASES_NAMED_IN_A_NOTE else f"{len(names)} cases"
         lines.append(plain(f"{backend}{'' if len(names) == len(results.plan.cases) else f' ({where})'}: {note}"))
@@ -186,6 +198,25 @@ def stage_table(results: Results) -> Table:
     return Table("Stages", header, [line(row) for row in rows], len(names), caption)
 
 
+def breakdown_table(results: Results) -> Table:
+    plan, quality = results.plan, _quality(results)
+    rows = [
+        [
+            *_names(row, plan),
+            plain(part.name),
+            cells.optional(part.share, "{:.0%}".format),
+            cells.optional(part.metrics.get(plan.throughput or ""), cells.number),
+            *(cells.percent(part.metrics.get(name)) for name in quality),
+        ]
+        for row in ok_rows(results)
+        for part in row.breakdown
+    ]
+    names = [*_name_header(plan), "inputs"]
+    header = [*names, "share of time", plan.throughput_unit or "rate", *(name.upper() for name in quality)]
+    caption = "Each group's share of the stage pass, applied to the undisturbed total."
+    return Table("Breakdown", header, rows, len(names), caption)
+
+
 def detail_table(results: Results) -> Table:
     plan, rows = results.plan, ok_rows(results)
     columns: dict[str, list[str]] = {
@@ -199,10 +230,19 @@ def detail_table(results: Results) -> Table:
         "tolerance": [cells.optional(row.tolerance, "{:.1e}".format) for row in rows],
     }
     for metric in dict.fromkeys(
-        name for row in rows for name in row.metrics if name not in (plan.throughput, *_IN_SUMMARY)
+        name for row in rows for name in row.metrics if name not in (plan.throughput, plan.quality, *_IN_SUMMARY)
     ):
-        show = cells.number if metric.endswith("_per_second") else "{:.5g}".format
-        columns[plain(metric.replace("_", " "))] = [cells.optional(row.metrics.get(metric), show) for row in rows]
+        show = (
+            cells.number
+            if metric.endswith("_per_second")
+            else cells.seconds
+            if metric.endswith("_s")
+            else "{:.5g}".format
+        )
+        heading = plain(metric.removesuffix("_s").replace("_", " "))
+        columns[heading] = [cells.optional(row.metrics.get(metric), show) for row in rows]
+    for counter in dict.fromkeys(name for row in rows for name in row.output_counters):
+        columns[plain(counter)] = [cells.optional(row.output_counters.get(counter), "{:.0f}".format) for row in rows]
     columns = {name: values for name, values in columns.items() if set(values) != {NOTHING}}
     lines = [[*_names(row, plan), *(values[index] for values in columns.values())] for index, row in enumerate(rows)]
     return Table("Details", [*_name_header(plan), *columns], lines, len(_name_header(plan)))
@@ -294,6 +334,7 @@ def further_tables(results: Results) -> list[Table]:
     tables = [
         compilation_table(results),
         stage_table(results),
+        breakdown_table(results),
         detail_table(results),
         *profile_tables(results),
         *published_tables(results.plan),

@@ -30,13 +30,14 @@ def _flatten(row: Row) -> dict[str, object]:
     line |= {key: getattr(row, key) if is_ok else None for key in _MEASURED}
     line |= {key: getattr(row.vs_baseline, key, None) for key in ("speedup", "low", "high", "verdict")}
     line |= row.model_dump(
-        include={"error", "tolerance", "device", "precision", "threads", "approximation", "no_ratio"}
+        include={"error", "tolerance", "device", "precision", "threads", "approximation", "mark", "no_ratio"}
     )
     line |= {"rounds": len(row.rounds), "differences": "; ".join(row.differences), "notes": " ".join(row.notes)}
     line |= {f"param.{name}": value for name, value in row.params.items()}
     if is_ok:
         line |= {f"stage.{name}_s": value for name, value in row.stages.items()}
         line |= {f"compilation.{name}": value for name, value in row.compilation or ()}
+        line |= {f"output.{name}": value for name, value in row.output_counters.items()}
         line |= {f"metric.{name}": value for name, value in row.metrics.items()}
     return line
 

@@ -28,7 +28,11 @@ def _suite_blocks(results: Results) -> list[str]:
     blocks = [heading, lay_out(content.summary_table(results))]
     blocks.append("\n".join(wrapped(note, "- ") for note in content.notes(results)))
     tables = [content.compilation_table(results), *[content.stage_table(results)] * results.plan.shows_stages]
-    tables += [*content.profile_tables(results), *content.published_tables(results.plan)]
+    tables += [
+        content.breakdown_table(results),
+        *content.profile_tables(results),
+        *content.published_tables(results.plan),
+    ]
     return blocks + [f"{table.title}\n{lay_out(table)}" for table in tables if table.rows]
 
 

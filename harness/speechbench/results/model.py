@@ -74,6 +74,16 @@ class Compilation(Stored):
     eager_share: float | None = None
 
 
+class Part(Stored):
+    """A group of a step's inputs, such as the clips of one duration."""
+
+    name: str
+    #: Of the step's time, in the stage pass.
+    share: float | None = None
+    counters: dict[str, float] = {}
+    metrics: dict[str, float] = {}
+
+
 class Row(Stored):
     suite: str
     case: str
@@ -104,6 +114,7 @@ class Row(Stored):
     #: The whole step during the stage pass, with its extra waits.
     staged_step_s: float | None = None
     metrics: dict[str, float] = {}
+    breakdown: list[Part] = []
     #: One step's analytic "flops" or "bytes".
     work: dict[str, float] = {}
     compilation: Compilation | None = None
@@ -127,12 +138,16 @@ class Row(Stored):
     precision: str | None = None
     #: What differs, where the backend computes another objective than the suite's.
     approximation: str | None = None
+    #: A few words that stand beside its name, such as "whole processes".
+    mark: str | None = None
     #: As the worker saw them after its steps.
     threads: int | None = None
     numeric_flags: dict[str, Any] = {}
     versions: dict[str, str] = {}
     inputs_hash: str | None = None
     counters: dict[str, float] = {}
+    #: What the backend chose to produce, such as tokens.
+    output_counters: dict[str, float] = {}
     notes: list[str] = []
     #: Rounds in which the workers did not fit in memory together, and ran one after the other.
     back_to_back_rounds: int = 0
@@ -141,6 +156,8 @@ class Row(Stored):
     profile: Profile | None = None
     #: The workers' output, relative to the run's folder.
     log: str | None = None
+    #: Likewise, the file of its answers, such as transcripts.
+    outputs: str | None = None
 
 
 class Interpreter(Stored):

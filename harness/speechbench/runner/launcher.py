@@ -33,7 +33,7 @@ class Launcher:
         self.plan = plan
         self.folder = folder
         self._scratch = scratch
-        self._suite = suite
+        self.suite = suite
         self._hosts = hosts
         self._references: dict[tuple[str, str, str], References | Failure] = {}
 
@@ -88,7 +88,7 @@ class Launcher:
             try:
                 made = self._compute(checked, precision, device)
             except Failure as failure:
-                smaller = self._suite.smaller(checked) if failure.status == "oom" else None
+                smaller = self.suite.smaller(checked) if failure.status == "oom" else None
                 if smaller is None:
                     raise
                 checked = smaller

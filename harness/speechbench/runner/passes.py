@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Iterator
+from pathlib import Path
 
-from ..contract.suite import Case
+from ..contract.suite import Account, Case
+from ..files import write_atomically
 from ..plan.model import Arm, Schedule
 from ..results.folder import file_stem
 from ..results.model import Profile, Row
@@ -36,9 +39,23 @@ def inspect(launcher: Launcher, case: Case, arm: Arm, row: Row) -> None:
             with launcher.worker(smaller, arm, "check") as (worker, _), _taking_ledger(row, worker):
                 worker.ask("measure_memory")
                 worker.ask("examine", references=made, seconds=0)
+        record = found.pop("record")
         rows.update(row, found)
+        if record is not None:
+            _take_account(launcher.suite.account(case, record, row.stages), row, launcher.folder)
     except Failure as failure:
         rows.fail(row, arm, failure)
+
+
+def _take_account(account: Account, row: Row, folder: Path) -> None:
+    merged = {"metrics": {**row.metrics, **account.metrics}, "notes": [*row.notes, *account.notes]}
+    rows.update(row, {**merged, "work": account.work or row.work})
+    rows.update(row, {"output_counters": account.output_counters, "breakdown": account.breakdown})
+    if account.outputs:
+        row.outputs = f"outputs/{file_stem(row.suite, row.case, row.backend)}.jsonl"
+        (folder / row.outputs).parent.mkdir(exist_ok=True)
+        lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in account.outputs)
+        write_atomically(folder / row.outputs, "".join(lines))
 
 
 @contextlib.contextmanager

@@ -63,13 +63,16 @@ class Inspection:
         with rig.compiling.guarding(self._ledger, "the stage pass"):
             stages, staged_step_s = time_stages(rig, seconds)
         found = {"stages": stages, "staged_step_s": staged_step_s, "footprint": self._footprint()}
+        inputs = rig.workload.inputs(0, 0)
+        rig.calling("the suite's record of its outputs")
+        found["record"] = rig.workload.record(rig.backend, inputs, answer)
         found |= {"compilation": self._compilation(), "versions": rig.versions()}
 
         if staged_step_s < _SHORT_STEP_S and references["files"]:
             self._check_refilled_inputs(judge)
 
         rig.calling("the suite's further checks")
-        further = references["files"] and rig.workload.further_errors(rig.backend, rig.workload.inputs(0, 0), expected)
+        further = references["files"] and rig.workload.further_errors(rig.backend, inputs, expected)
         if further:
             judge.accept(further, "further checks", "the suite's further checks")
             errors = {name: max(errors.get(name, 0.0), further.get(name, 0.0)) for name in {*errors, *further}}
@@ -88,7 +91,7 @@ class Inspection:
         prepared = rig.prepare(batch, 0)
         before = (rig.compiling.compilations, len(sys.modules))
         rig.wait()
-        with measure_peak(rig.device) as peak:
+        with measure_peak(rig.device, rig.backend.starts_processes) as peak:
             call = rig.call(prepared, doing)
         # Such a peak is the compiler's or an import's. Otherwise the first call counts: it shows what a backend keeps.
         is_inflated = rig.backend.compiles or before != (rig.compiling.compilations, len(sys.modules))

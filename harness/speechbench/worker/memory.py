@@ -15,6 +15,7 @@ from typing import Callable
 from ..contract.device import Device
 
 _SAMPLE_EVERY_S = 0.0005
+_SCAN_EVERY_S = 0.01
 
 
 @dataclass
@@ -28,12 +29,15 @@ class Peak:
 
 
 @contextlib.contextmanager
-def measure_peak(device: Device) -> Iterator[Peak]:
+def measure_peak(device: Device, of_children: bool = False) -> Iterator[Peak]:
     """The yielded `Peak` is filled in when the block ends. The block must wait for its own work."""
     gc.collect()
     device.synchronize()
     peak = Peak()
-    if device.is_cpu:
+    meter: contextlib.AbstractContextManager[None]
+    if of_children:  # What another program holds on a device cannot be seen.
+        meter = _sampled_peak(peak, _children_bytes, _SCAN_EVERY_S) if device.is_cpu else contextlib.nullcontext()
+    elif device.is_cpu:
         _return_freed_memory()
         meter = _kernel_peak(peak) if _reset_resident_peak() else _sampled_peak(peak, resident_bytes)
     elif hasattr(device.module, "max_memory_allocated"):
@@ -103,13 +107,13 @@ def _allocator_peak(peak: Peak, device: Device) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _sampled_peak(peak: Peak, read: Callable[[], int]) -> Iterator[None]:
+def _sampled_peak(peak: Peak, read: Callable[[], int], every_s: float = _SAMPLE_EVERY_S) -> Iterator[None]:
     before = highest = read()
     done = threading.Event()
 
     def sample() -> None:
         nonlocal highest
-        while not done.wait(_SAMPLE_EVERY_S):
+        while not done.wait(every_s):
             highest = max(highest, read())
 
     sampler = threading.Thread(target=sample, daemon=True)
@@ -120,6 +124,18 @@ def _sampled_peak(peak: Peak, read: Callable[[], int]) -> Iterator[None]:
         done.set()
         sampler.join()
     peak.added_bytes, peak.is_lower_bound = max(highest, read()) - before, True
+
+
+def _children_bytes() -> int:
+    total = 0
+    with contextlib.suppress(ImportError):
+        psutil = importlib.import_module("psutil")
+        own = psutil.Process()
+        for child in own.children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                # Until it has started its program, a child shows this process's memory.
+                total += child.memory_info().rss if child.cmdline() != own.cmdline() else 0
+    return total
 
 
 def _status() -> dict[str, int]:

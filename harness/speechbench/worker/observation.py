@@ -53,7 +53,8 @@ class Observer(TorchDispatchMode):
             reason = f"It computes on {' and '.join(devices)} in a run labelled {device_type}."
             raise ledger.failed(CHECK, "invalid", reason)
         ledger.passed(CHECK, f"its large tensors are {', '.join(sorted(steps))}, on {' and '.join(devices)}")
-        notes = [f"It computes partly in {name}." for name, step in sorted(steps.items()) if step < _step(dtype)]
+        finer = [name for name, step in sorted(steps.items()) if step < _step(dtype)]
+        notes = [f"It computes partly in {' and '.join(finer)}."] if finer else []
         return notes + (["It computes partly on the CPU."] if len(devices) > 1 else [])
 
 

@@ -15,9 +15,9 @@ from typing import Any, Callable
 import numpy as np
 import torch
 
-from ..contract.accuracy import relative_errors
 from ..contract.backend import DTYPES, Arrays
 from ..contract.device import Device
+from ..contract.suite import stored_data
 from ..contract.workload import Workload
 from ..files import cache_folder, write_atomically
 from .channel import Activity, Heartbeat
@@ -33,7 +33,8 @@ def make_references(
     heartbeat: Heartbeat, workload: str, version: int, case: Mapping[str, Any], precision: str, device: str
 ) -> dict[str, Any]:
     loaded = load_workload(workload, case)
-    identity = [workload, version, _source_digest(loaded), sorted(case["params"].items()), digest(loaded.weights())]
+    settings = [sorted(case["params"].items()), stored_data(case["data"])]
+    identity = [workload, version, _source_digest(loaded), settings, digest(loaded.weights())]
     folder = cache_folder("references")
 
     def exact(inputs: Arrays) -> tuple[Path, Arrays]:
@@ -67,7 +68,7 @@ def load_reference(file: str | Path) -> Arrays:
 
 def _eager_errors(workload: Workload, inputs: Arrays, expected: Arrays, precision: str, device: str) -> Arrays:
     eager = workload.reference(inputs, getattr(torch, DTYPES[precision]), Device(device).torch_device)
-    errors = relative_errors(eager, expected, workload.per_item)
+    errors = workload.eager_errors(eager, expected)
     # Where eager torch overflows it is no yardstick, and must not excuse any error.
     return {name: np.array(error) for name, error in errors.items() if math.isfinite(error)}
 
@@ -88,8 +89,8 @@ def _cached(file: Path, compute: Callable[..., Arrays], *arguments: Any) -> Arra
 def _source_digest(workload: Workload) -> str:
     """Of the code beside the workload, so that an edit never meets the answers from before it."""
     folder = Path(inspect.getfile(type(workload))).parent
-    shared = folder.parent.glob("*.py") if (folder.parent / "__init__.py").exists() else ()
-    files = sorted([*folder.glob("*.py"), *shared])
+    patterns = ("*.py", "*/*.py") if (folder.parent / "__init__.py").exists() else (f"{folder.name}/*.py",)
+    files = sorted(file for pattern in patterns for file in folder.parent.glob(pattern))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -117,7 +117,8 @@ class Rig:
         return self.backend.read(outputs)
 
     def describe(self) -> dict[str, Any]:
-        return {"load_s": self._load_s, "precision": self.precision, "approximation": self.backend.approximation}
+        marks = {"precision": self.precision, "approximation": self.backend.approximation, "mark": self.backend.mark}
+        return {"load_s": self._load_s, **marks}
 
     def conditions(self) -> dict[str, Any]:
         """What the backend ran with. Read after its steps, since libraries change these as they go."""

@@ -1,0 +1,62 @@
+"""Parquet files and hub data sets. Their audio stays encoded, and is decoded like any file's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from speechbench import UsageError
+
+from ..hub import need, unreachable
+from .clip import Clip
+from .manifests import TRANSCRIPT_KEYS
+
+HUB_PREFIX = "hf:"
+_ROWS_AT_ONCE = 64
+
+
+def parquet_clips(file: Path) -> Iterator[Clip]:
+    arrow, parquet = need("pyarrow"), need("pyarrow.parquet")
+    try:
+        batches = parquet.ParquetFile(file).iter_batches(_ROWS_AT_ONCE)
+        yield from _clips((row for batch in batches for row in batch.to_pylist()), file.name, file.parent)
+    except (OSError, arrow.ArrowException) as error:
+        raise UsageError(f"cannot read {file} as Parquet: {error}") from None
+
+
+def is_remote(source: str) -> bool:
+    return source.startswith(HUB_PREFIX) and not Path(source.split(":")[1]).expanduser().exists()
+
+
+def hub_clips(source: str) -> Iterator[Clip]:
+    """`hf:NAME[:CONFIG]:SPLIT`. It is streamed, since `datasets` would otherwise download every split."""
+    datasets = need("datasets")
+    name, *config, split = source.removeprefix(HUB_PREFIX).split(":")
+    if is_remote(source) and (cause := unreachable()):
+        raise UsageError(f"the data set {name} is not cached, and {cause}. The preset random needs no network.")
+    try:
+        rows = datasets.load_dataset(str(Path(name).expanduser()), *config, split=split, streaming=True)
+        for column, feature in (rows.features or {}).items():
+            if isinstance(feature, datasets.Audio):  # Its own decoder needs torchcodec.
+                rows = rows.cast_column(column, datasets.Audio(decode=False))
+        yield from _clips(rows, name, Path())
+    except UsageError:
+        raise
+    except Exception as error:  # It raises those of its HTTP client, of fsspec and of Arrow as they come.
+        cause = " ".join(str(error).split())[:300]
+        raise UsageError(f"cannot load {source}: {type(error).__name__}: {cause}") from None
+
+
+def _clips(rows: Iterable[Mapping[str, Any]], origin: str, folder: Path) -> Iterator[Clip]:
+    for number, cased in enumerate(rows, start=1):
+        row, place = {key.lower(): value for key, value in cased.items()}, f"{origin}, row {number}"
+        encoded = (value for value in row.values() if isinstance(value, dict) and "bytes" in value)
+        audio = row["audio"] if "audio" in row else next(encoded, None)
+        if isinstance(audio, dict):
+            audio = audio["bytes"] if audio.get("bytes") is not None else audio.get("path")
+        if not isinstance(audio, (bytes, str)):
+            raise UsageError(f"{place} has no audio column with a file's bytes or path. It has: {', '.join(cased)}.")
+        transcript = next((str(row[key]) for key in TRANSCRIPT_KEYS if row.get(key) is not None), None)
+        name = f"{place} ({row['id']})" if "id" in row else place
+        yield Clip(name, audio if isinstance(audio, bytes) else folder / audio, transcript)

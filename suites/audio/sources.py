@@ -1,0 +1,95 @@
+"""Listing the clips of a file, a folder, a LibriSpeech tree, a manifest or a data set."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from speechbench import UsageError
+from speechbench.contract.tables import open_text, read_table
+
+from .clip import Clip
+from .data_sets import HUB_PREFIX, hub_clips, parquet_clips
+from .manifests import TRANSCRIPT_KEYS, manifest_clips
+
+_AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".sph")
+# libsndfile cannot read these. They are listed so that they are refused by name, and not passed over.
+_OTHER_AUDIO = (".m4a", ".aac", ".mp4", ".wma", ".webm", ".amr")
+_TABLES = (".csv", ".tsv")
+_MANIFESTS = (".json", ".jsonl")
+
+
+def list_clips(source: str) -> Iterator[Clip]:
+    if source.startswith(HUB_PREFIX):
+        return hub_clips(source)
+    path = Path(source)
+    if path.is_dir():
+        return _folder_clips(path)
+    if _kind(path) in _TABLES:
+        return _table_clips(path)
+    if _kind(path) in _MANIFESTS:
+        return manifest_clips(path)
+    return parquet_clips(path) if _kind(path) == ".parquet" else iter([Clip(path.name, path)])
+
+
+def _kind(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _folder_clips(folder: Path) -> Iterator[Clip]:
+    """Those that its metadata lists, in that order, and then its other audio files."""
+    files = _files_under(folder)
+    listed = [clip for file in files for clip in _listed_by(file, files)]
+    named = {os.path.normpath(clip.audio) for clip in listed}
+    others = [file for file in files if _kind(file) in _AUDIO + _OTHER_AUDIO and os.path.normpath(file) not in named]
+    yield from listed
+    yield from (Clip(str(file.relative_to(folder)), file) for file in others)
+    if not (listed or others):
+        yield from (clip for file in files if _kind(file) == ".parquet" for clip in parquet_clips(file))
+
+
+def _files_under(folder: Path) -> list[Path]:
+    """Without hidden files, such as the ._NAME.wav that macOS leaves beside each file."""
+
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"cannot read {error.filename}: {error.strerror}.")
+
+    files, visited = [], set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        visited.add(Path(parent).resolve())
+        folders[:] = [name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited]
+        files += [Path(parent, name) for name in names if name[0] != "."]
+    return sorted(files)
+
+
+def _listed_by(file: Path, neighbours: list[Path]) -> Iterator[Clip]:
+    if file.name.endswith(".trans.txt"):
+        yield from _librispeech_clips(file, {each.stem: each for each in neighbours if each.parent == file.parent})
+    elif file.name.lower().startswith("metadata.") and _kind(file) in _TABLES + _MANIFESTS:
+        yield from list_clips(str(file))
+
+
+def _librispeech_clips(file: Path, by_stem: dict[str, Path]) -> Iterator[Clip]:
+    with open_text(file) as text:
+        lines = [(number, line.split(maxsplit=1)) for number, line in enumerate(text, start=1) if line.strip()]
+    for number, (name, *transcript) in lines:
+        if name not in by_stem:
+            raise UsageError(f"{file}, line {number}: there is no audio file {name} beside it.")
+        yield Clip(name, by_stem[name], "".join(transcript).strip())
+
+
+def _table_clips(table: Path) -> Iterator[Clip]:
+    lines: dict[Path, int] = {}
+    for record in read_table(table, ["file_name"], optional=TRANSCRIPT_KEYS):
+        name = record.cells["file_name"]
+        file = table.parent / name.replace("\\", "/")
+        if not file.is_file():
+            raise record.error(f"there is no file {name!r}")
+        if lines.setdefault(file, record.line) != record.line:
+            raise record.error(f"{name} is also on line {lines[file]}")
+        # A spreadsheet cannot tell an empty transcript from none.
+        transcript = next((record.cells[key] for key in TRANSCRIPT_KEYS if record.cells.get(key)), None)
+        if transcript and any("\ud800" <= character <= "\udfff" for character in transcript):
+            raise record.error("the transcript is not UTF-8 or UTF-16; save the file as one of them")
+        yield Clip(name, file, transcript)

@@ -1,0 +1,14 @@
+"""The result of a short-form backend's `optimize`."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from speechbench.contract.errors import Mismatch
+
+
+def forward_of(optimized: Any) -> Callable[..., Any]:
+    forward: Callable[..., Any] | None = optimized if callable(optimized) else getattr(optimized, "forward", None)
+    if forward is None:
+        raise Mismatch(f"optimize returned {type(optimized).__name__}, not the module to run")
+    return forward

@@ -1,0 +1,117 @@
+"""WhisperSpeech's text-to-semantic and semantic-to-acoustic transformers, and a vocoder shaped like Vocos."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any, Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, normalize
+
+from ..decoding.transformer import Decoder, Encoder, SummedEmbedding
+from .settings import (
+    ACOUSTIC_CODES,
+    ACOUSTIC_TOKENS,
+    HOP_LENGTH,
+    LANGUAGES,
+    N_FFT,
+    S2A,
+    SPEEDS,
+    T2S,
+    UPSAMPLING,
+    Config,
+)
+
+_LARGEST_MAGNITUDE = 100.0
+
+
+class TextEncoder(Encoder):
+    def __init__(self, sizes: T2S) -> None:
+        super().__init__(sizes.encoder)
+        self.embedding = SummedEmbedding([sizes.text_codes, LANGUAGES], sizes.width)
+
+    def forward(self, text: Tensor) -> Tensor:
+        """(B, text length, 2): each byte with its language."""
+        return self.encode(self.embedding(text))
+
+
+def semantic_decoder(sizes: T2S) -> Decoder:
+    """Each token comes with the speed of speech."""
+    tokens = sizes.semantic_codes + 1
+    return Decoder(sizes.decoder, [tokens, SPEEDS], nn.Linear(sizes.width, tokens))
+
+
+class SemanticEncoder(Encoder):
+    def __init__(self, sizes: S2A) -> None:
+        super().__init__(sizes.encoder)
+        self.embedding = nn.Embedding(sizes.semantic_codes, sizes.width)
+        self.speaker = nn.Linear(sizes.speaker_width, sizes.width)
+
+    def forward(self, semantic: Tensor, speaker: Tensor) -> Any:
+        """semantic: (B, semantic length). speaker: (B, speaker width)."""
+        return self.encode(self.embedding(semantic)) + self.speaker(normalize(speaker, dim=-1))[:, None]
+
+
+class QuantizerHeads(nn.Module):
+    def __init__(self, sizes: S2A) -> None:
+        super().__init__()
+        self.splitter = nn.Linear(sizes.width, sizes.quantizers * sizes.width)
+        self.heads = nn.ModuleList(nn.Linear(sizes.width, ACOUSTIC_TOKENS) for _ in range(sizes.quantizers))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(B, width) to (B, quantizers, tokens)."""
+        parts = gelu(self.splitter(x)).chunk(len(self.heads), dim=-1)
+        return torch.stack([head(part) for head, part in zip(self.heads, parts)], dim=1)
+
+
+def acoustic_decoder(sizes: S2A) -> Decoder:
+    return Decoder(sizes.decoder, [ACOUSTIC_TOKENS] * sizes.quantizers, QuantizerHeads(sizes), memory_stride=UPSAMPLING)
+
+
+class ConvNeXtBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mix = nn.Conv1d(width, width, 7, padding=3, groups=width)
+        self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, 3 * width), nn.Linear(3 * width, width)
+
+    def forward(self, x: Tensor) -> Any:
+        """(B, frames, width)."""
+        return x + self.down(gelu(self.up(self.norm(self.mix(x.transpose(1, 2)).transpose(1, 2)))))
+
+
+class Vocoder(nn.Module):
+    """Siuzdak, 2023; arXiv 2306.00814."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        width = config.vocoder_width
+        self.codebooks = SummedEmbedding([ACOUSTIC_CODES] * config.s2a.quantizers, width // 3)
+        self.embed = nn.Conv1d(width // 3, width, 7, padding=3)
+        blocks = (ConvNeXtBlock(width) for _ in range(config.vocoder_blocks))
+        self.backbone = nn.Sequential(nn.LayerNorm(width), *blocks, nn.LayerNorm(width))
+        self.head = nn.Linear(width, N_FFT + 2)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        """(B, frames, quantizers) to 24 kHz waves, (B, frames × hop). The ISTFT is never in half precision."""
+        x = self.head(self.backbone(self.embed(self.codebooks(codes).transpose(1, 2)).transpose(1, 2)))
+        log_magnitude, phase = x.to(torch.promote_types(x.dtype, torch.float32)).transpose(1, 2).chunk(2, dim=1)
+        magnitude = log_magnitude.exp().clamp(max=_LARGEST_MAGNITUDE)
+        imaginary = magnitude * phase.sin()
+        # The first and last bin of a real signal are real. A CPU's FFT ignores their imaginary part, but not all do.
+        imaginary[:, :: N_FFT // 2] = 0
+        window = torch.hann_window(N_FFT, dtype=phase.dtype, device=phase.device)
+        spectrum = torch.complex(magnitude * phase.cos(), imaginary)
+        return torch.istft(spectrum, N_FFT, HOP_LENGTH, window=window, length=codes.shape[1] * HOP_LENGTH)
+
+
+def transformer_parts(model: str, sizes: Any) -> dict[str, Callable[[], Any]]:
+    """`model` is "t2s" or "s2a"."""
+    makers: Any = (TextEncoder, semantic_decoder) if model == "t2s" else (SemanticEncoder, acoustic_decoder)
+    return {f"{model}.{name}": functools.partial(make, sizes) for name, make in zip(("encoder", "decoder"), makers)}
+
+
+def parts(config: Config) -> Mapping[str, Callable[[], Any]]:
+    transformers = transformer_parts("t2s", config.t2s) | transformer_parts("s2a", config.s2a)
+    return {**transformers, "vocoder": functools.partial(Vocoder, config)}

@@ -1,0 +1,74 @@
+"""faster-whisper's features, encoder and CTranslate2's `generate`, as its batched pipeline calls them.
+
+Its `transcribe` is not used: that cuts the audio and pads the features in its own way, and so does other work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import ctranslate2
+import numpy as np
+from faster_whisper import WhisperModel
+
+from speechbench import Invalid, Setup, Unsupported, stage
+from speechbench.contract.backend import DTYPES, Arrays
+
+from ..pipeline import Waves
+from ..search import Hypothesis
+from ..step import Transcriber, padded
+from .converted import converted_model
+
+
+class FasterWhisper(Transcriber):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        device, is_int8 = setup.device, setup.options["int8"]
+        self.precision = "int8" if is_int8 else None
+        compute_type = "int8_" * is_int8 + DTYPES[setup.dtype]
+        if compute_type not in ctranslate2.get_supported_compute_types(device.type):
+            raise Unsupported(f"CTranslate2 has no {compute_type} on this {device.type}")
+        self._whisper = WhisperModel(
+            str(converted_model(setup)),
+            device.type,
+            device.torch_device.index or 0,
+            compute_type,
+            cpu_threads=setup.threads,
+        )
+        if self._whisper.model.compute_type != compute_type:
+            raise Invalid(f"CTranslate2 computes in {self._whisper.model.compute_type}, not in {compute_type}")
+
+    def transcribe(self, windows: Sequence[Any], limit: int) -> list[Hypothesis]:
+        options = self.options
+        with stage("features"):
+            features = self._features(padded(windows, self.config))
+        with stage("encoder"):
+            encoded = self._whisper.encode(features)
+        with stage("decode"):
+            results = self._whisper.model.generate(
+                encoded,
+                [options.prompt] * len(windows),
+                beam_size=options.beam_size,
+                # It generates half of this at most, and counts all of the prompt but its last token.
+                max_length=max(2 * limit, limit + len(options.prompt) - 1),
+                suppress_blank=True,
+                suppress_tokens=options.suppress,
+            )
+        return [Hypothesis(each.sequences_ids[0]) for each in results]
+
+    def run_stages(self, given: Arrays) -> Arrays:
+        encoded = self._whisper.encode(given["features"].astype(np.float32))
+        on_host = encoded.to(ctranslate2.DataType.float32).to_device(ctranslate2.Device.cpu)
+        return {"features": self._features(given["waves"]), "encoder": np.array(on_host)}
+
+    def notes(self) -> list[str]:
+        notes = [f"CTranslate2 computes in {self._whisper.model.compute_type}. Its decode stage includes the prefill."]
+        on_gpu = "It has an allocator and a stream of its own, so its memory is not seen, and its stages may overlap."
+        return notes + [on_gpu] * (not self.setup.device.is_cpu)
+
+    def _features(self, waves: Waves) -> Any:
+        return np.stack([self._whisper.feature_extractor(wave, padding=0) for wave in waves])
+
+
+BACKEND = FasterWhisper

@@ -1,0 +1,114 @@
+"""From the parameter `model` to a folder, its sizes and its special tokens."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from speechbench import UsageError
+from speechbench.contract.errors import unknown_name
+
+from ..hub import need, unreachable
+from .checkpoint import weight_files
+from .settings import Config
+
+RANDOM = {
+    # Windows of 3 s and a small vocabulary, for tests.
+    "random-micro": Config(64, 2, 256, 2, 2, vocab=1024, frames=150),
+    "random-tiny": Config(384, 6, 1536, 4, 4),
+    "random-base": Config(512, 8, 2048, 6, 6),
+    "random-small": Config(768, 12, 3072, 12, 12),
+    "random-medium": Config(1024, 16, 4096, 24, 24),
+    "random-large": Config(1280, 20, 5120, 32, 32, mels=128, vocab=51866),
+    "random-turbo": Config(1280, 20, 5120, 32, 4, mels=128, vocab=51866),
+}
+#: A random-weight model's last tokens, in Whisper's order.
+SPECIAL_TOKENS = ("endoftext", "startoftranscript", "en", "transcribe", "nospeech", "notimestamps")
+_SETTINGS = ("config.json", "generation_config.json", "tokenizer.json")
+_OFFLINE = "To run without weights or a network, use --preset random."
+
+
+@dataclass(frozen=True)
+class Model:
+    config: Config
+    prompt: list[int]
+    end: int
+    suppress: list[int]
+    suppress_first: list[int]
+    #: None for seeded weights.
+    folder: Path | None = None
+
+
+def find_model(name: str, language: str) -> Model:
+    if name in RANDOM:
+        if language != "en":
+            raise unknown_name(f"language of {name}", language, ["en"])
+        end, start, english, transcribe, no_speech, no_timestamps = range(RANDOM[name].vocab)[-len(SPECIAL_TOKENS) :]
+        prompt = [start, english, transcribe, no_timestamps]
+        return Model(RANDOM[name], prompt, end, sorted([*prompt, no_speech]), [end])
+    folder = Path(name) if Path(name).is_absolute() else _download(name if "/" in name else f"openai/whisper-{name}")
+    if missing := _missing(folder):
+        raise UsageError(f"{name} is not a Whisper model in the hub's format: it has no {missing}.")
+    try:
+        return _read_model(folder, name, language)
+    except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
+        raise UsageError(f"cannot read the settings of {name}: {type(error).__name__}: {error}.") from None
+
+
+def _missing(folder: Path) -> str | None:
+    absent = [name for name in _SETTINGS if not (folder / name).is_file()]
+    return absent[0] if absent else None if weight_files(folder) else "model.safetensors or pytorch_model.bin"
+
+
+def _download(name: str) -> Path:
+    hub = need("huggingface_hub")
+    settings = [*_SETTINGS, "*.txt", "*_config.json", "*tokens*.json", "vocab.json", "normalizer.json"]
+    with contextlib.suppress(OSError, ValueError):  # Not in the cache.
+        folder = Path(hub.hf_hub_download(name, _SETTINGS[0], local_files_only=True)).parent
+        if not _missing(folder):
+            return folder
+    if cause := unreachable():
+        raise UsageError(f"{name} is no folder and is not cached, and {cause}. {_OFFLINE}")
+    print(f"Downloading {name}", file=sys.stderr)
+    try:
+        for pattern in (["model.safetensors*", "model-*.safetensors"], ["pytorch_model.bin*", "pytorch_model-*.bin"]):
+            folder = Path(hub.snapshot_download(name, allow_patterns=[*settings, *pattern]))
+            if weight_files(folder):
+                break
+    except Exception as error:  # Its HTTP client's errors come through as they are.
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        raise UsageError(f"{name} is no folder, and cannot be downloaded ({cause}). {_OFFLINE}") from None
+    return folder
+
+
+def _read_model(folder: Path, name: str, language: str) -> Model:
+    sizes, generation = (json.loads((folder / file).read_bytes()) for file in _SETTINGS[:2])
+    if sizes.get("model_type") != "whisper":
+        raise UsageError(f"{name} is not a Whisper model: its model_type is {sizes.get('model_type')}.")
+    has_twin_stacks = all(sizes[f"encoder_{key}"] == sizes[f"decoder_{key}"] for key in ("attention_heads", "ffn_dim"))
+    if not has_twin_stacks or sizes.get("activation_function", "gelu") != "gelu" or sizes.get("scale_embedding"):
+        raise UsageError(f"{name} departs from Whisper's architecture in its heads, activation or embedding scale.")
+    keys = ("d_model", "encoder_attention_heads", "encoder_ffn_dim", "encoder_layers", "decoder_layers")
+    keys += ("num_mel_bins", "vocab_size", "max_source_positions", "max_target_positions")
+    return Model(
+        Config(*(int(sizes[key]) for key in keys)),
+        _prompt(generation, name, language),
+        int(generation["eos_token_id"]),
+        sorted(generation.get("suppress_tokens") or []),
+        sorted(generation.get("begin_suppress_tokens") or []),
+        folder,
+    )
+
+
+def _prompt(generation: dict[str, Any], name: str, language: str) -> list[int]:
+    languages: dict[str, list[int]] = {"en": []}
+    if generation.get("is_multilingual"):
+        task = generation["task_to_id"]["transcribe"]
+        languages = {token.strip("<|>"): [index, task] for token, index in generation["lang_to_id"].items()}
+    if language not in languages:
+        raise unknown_name(f"language of {name}", language, languages)
+    return [generation["decoder_start_token_id"], *languages[language], generation["no_timestamps_token_id"]]

@@ -1,0 +1,137 @@
+"""From a backend's tokens to transcripts, the word error rate, and the figures by clip duration."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Callable
+
+from speechbench import Account, Case, UsageError
+
+from ..audio.store import SAMPLE_RATE
+from ..hub import need
+from .settings import Config, Options
+
+_EDGES_S = (5, 10, 20, 30)
+_DURATIONS = ("up to 5 s", "5 to 10 s", "10 to 20 s", "20 to 30 s", "over 30 s")
+
+
+@dataclass
+class _Clip:
+    name: str
+    transcript: str | None
+    seconds: float = 0.0
+    #: Of the step's time.
+    share: float = 0.0
+    #: By window, in the clip's order. Text for a backend that gives no tokens.
+    outputs: list[Any] = field(default_factory=list)
+    hypothesis: str | None = None
+    #: In the normalised transcript.
+    words: int = 0
+    errors: int | None = None
+
+
+def account(case: Case, record: Mapping[str, Any]) -> Account:
+    clips, options = _gather(case, record), Options.of(case)
+    notes = ["The sample clips are synthetic speech."] * case.data["is_synthetic"]
+    if case.data["_folder"]:
+        try:
+            _transcribe(clips, Path(case.data["_folder"]))
+            if not options.is_forced:
+                notes += _count_errors(clips, Path(case.data["_folder"]), case.params["language"])
+        except UsageError as error:
+            notes.append(f"There is no WER: {error}")
+    lengths = [len(each) for each in record["outputs"] if isinstance(each, list)]
+    if not options.is_forced and (looping := lengths.count(options.max_tokens)):
+        notes.append(f"{looping} of {len(lengths)} windows ran to the limit of {options.max_tokens} tokens.")
+    # One more step gives the end of the text.
+    flops = sum(Config.of(case).flops(min(n + 1, options.max_tokens), options.beam_size) for n in lengths)
+    return Account(
+        metrics={"audio_seconds": case.data["audio_seconds"], **record["metrics"], **_wer(clips)},
+        output_counters={"tokens": sum(lengths)} if lengths else {},
+        work={"flops": flops} if lengths else {},
+        breakdown=_by_duration(clips),
+        notes=notes,
+        outputs=[_line(clip) for clip in clips],
+    )
+
+
+def _gather(case: Case, record: Mapping[str, Any]) -> list[_Clip]:
+    clips = [_Clip(each["name"], each["transcript"]) for each in case.data["_clips"]]
+    windows = case.data["_windows"]
+    shares = record["shares"] or [0.0] * len(windows)
+    for (index, start, end), output, share in sorted(zip(windows, record["outputs"], shares)):
+        clips[index].seconds += (end - start) / SAMPLE_RATE
+        clips[index].share += share
+        clips[index].outputs.append(output)
+    return clips
+
+
+def _transcribe(clips: Sequence[_Clip], folder: Path) -> None:
+    tokenizer = load_tokenizer(folder)
+    for clip in clips:
+        texts = [each if isinstance(each, str) else tokenizer.decode(each) for each in clip.outputs]
+        clip.hypothesis = " ".join(word for text in texts for word in text.split())
+
+
+@functools.cache
+def load_tokenizer(folder: Path) -> Any:
+    tokenizers = need("tokenizers")
+    try:
+        return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    except Exception as error:  # It raises nothing narrower.
+        raise UsageError(f"cannot read the model's tokenizer.json: {error}.") from None
+
+
+def _count_errors(clips: Sequence[_Clip], folder: Path, language: str) -> list[str]:
+    scored = [clip for clip in clips if clip.transcript is not None]
+    if not scored:
+        return []
+    jiwer, normalise = need("jiwer"), _normaliser(folder, language)
+    for clip in scored:
+        said, heard = (" ".join(normalise(text or "").split()) for text in (clip.transcript, clip.hypothesis))
+        counts = jiwer.process_words(said, heard)
+        clip.words, clip.errors = len(said.split()), counts.substitutions + counts.deletions + counts.insertions
+    return [f"WER is of the {len(scored)} clips that have a transcript, of {len(clips)}."] * (len(scored) < len(clips))
+
+
+def _normaliser(folder: Path, language: str) -> Callable[[str], str]:
+    normalisers: Any = need("transformers.models.whisper.english_normalizer")
+    try:
+        spellings = json.loads((folder / "normalizer.json").read_bytes()) if language == "en" else None
+    except (OSError, ValueError):
+        raise UsageError("the model's normalizer.json, with Whisper's spellings, is missing or damaged.") from None
+    normalise: Callable[[str], str]
+    normalise = normalisers.BasicTextNormalizer() if spellings is None else normalisers.EnglishTextNormalizer(spellings)
+    return normalise
+
+
+def _wer(clips: Sequence[_Clip]) -> dict[str, float]:
+    """Pooled: all errors over all words."""
+    words = sum(clip.words for clip in clips)
+    return {"wer": sum(clip.errors or 0 for clip in clips) / words} if words else {}
+
+
+def _by_duration(clips: Sequence[_Clip]) -> list[dict[str, Any]]:
+    groups: dict[int, list[_Clip]] = {}
+    for clip in clips:
+        groups.setdefault(bisect.bisect_left(_EDGES_S, clip.seconds), []).append(clip)
+    return [
+        {
+            "name": f"{len(group)} clip{'s' * (len(group) != 1)} of {_DURATIONS[index]}",
+            "share": sum(clip.share for clip in group) or None,
+            "counters": {"audio_seconds": sum(clip.seconds for clip in group), "clips": len(group)},
+            "metrics": _wer(group),
+        }
+        for index, group in sorted(groups.items())
+    ]
+
+
+def _line(clip: _Clip) -> dict[str, Any]:
+    tokens = [each for each in clip.outputs if isinstance(each, list)]
+    said = {"reference": clip.transcript, "hypothesis": clip.hypothesis, "words": clip.words, "errors": clip.errors}
+    return {"clip": clip.name, "seconds": round(clip.seconds, 3), **said, "tokens": tokens}

@@ -1,0 +1,90 @@
+"""Greedy and beam decoding of one batch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Callable
+
+import torch
+from torch import Tensor
+
+from ..decoding.sessions import Session
+from .settings import Options
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    #: Without the prompt and the end.
+    tokens: list[int]
+    #: Each token's logit, if the backend exposes them.
+    logits: list[float] = field(default_factory=list)
+    #: The sum of its log-probabilities, the end's included. Only beam search has it.
+    score: float = 0.0
+
+
+class Search:
+    def __init__(self, options: Options, vocab: int, dtype: torch.dtype, device: torch.device) -> None:
+        """`dtype` is that of the scores, and never half precision."""
+        self._options = options
+        self._later = torch.zeros(vocab, dtype=dtype, device=device)
+        self._later[options.suppress] = -torch.inf
+        self._first = self._later.clone()
+        self._first[options.suppress_first] = -torch.inf
+        #: Sees each step's scores, (rows, vocab).
+        self.watch: Callable[[Tensor], None] | None = None
+
+    def __call__(self, session: Session, logits: Tensor, limit: int) -> list[Hypothesis]:
+        """`logits` follow the prompt, with a row for each beam of each item."""
+        return (self._greedy if self._options.beam_size == 1 else self._beams)(session, logits, limit)
+
+    def _scores(self, logits: Tensor, step: int) -> Tensor:
+        scores = logits + (self._later if step else self._first)
+        if self.watch:
+            self.watch(scores)
+        return scores
+
+    def _greedy(self, session: Session, logits: Tensor, limit: int) -> list[Hypothesis]:
+        """A row that has ended goes on until all have, so that shapes stay the same."""
+        end, is_forced = self._options.end, self._options.is_forced
+        steps, ended = [], torch.zeros(len(logits), dtype=torch.bool, device=logits.device)
+        for step in range(limit):
+            steps.append(best := self._scores(logits, step).max(dim=-1))
+            # Reading a value waits for the device, which a forced length has no need of.
+            if step == limit - 1 or (not is_forced and ended.logical_or_(best.indices == end).all()):
+                break
+            logits = session.feed(best.indices[:, None, None])
+        values, rows = (torch.stack(each, dim=1).tolist() for each in zip(*steps))
+        lengths = [row.index(end) if end in row else len(row) for row in rows]
+        return [Hypothesis(row[:length], chosen[:length]) for row, chosen, length in zip(rows, values, lengths)]
+
+    def _beams(self, session: Session, logits: Tensor, limit: int) -> list[Hypothesis]:
+        """An item is done once it has as many ended hypotheses as beams. The best score a token wins."""
+        beams, device = self._options.beam_size, logits.device
+        items, vocab = len(logits) // beams, logits.shape[1]
+        # All beams start alike, so only the first may branch.
+        live = [Hypothesis([], [], -torch.inf if row % beams else 0.0) for row in range(len(logits))]
+        ended: list[list[Hypothesis]] = [[] for _ in range(items)]
+        for step in range(limit):
+            scores = self._scores(logits, step)
+            totals = scores.log_softmax(dim=-1) + scores.new_tensor([each.score for each in live])[:, None]
+            # Each beam has one way to end, so twice as many candidates leave enough that go on.
+            best = totals.view(items, -1).topk(2 * beams)
+            chosen = scores.view(items, -1).gather(1, best.indices)
+            parents, children = [], []
+            for item, candidates in enumerate(zip(best.values.tolist(), best.indices.tolist(), chosen.tolist())):
+                for score, index, logit in zip(*candidates):
+                    row, token = item * beams + index // vocab, index % vocab
+                    if token != self._options.end:
+                        parents.append(row)
+                        children.append(Hypothesis([*live[row].tokens, token], [*live[row].logits, logit], score))
+                    elif len(ended[item]) < beams:
+                        ended[item].append(Hypothesis(live[row].tokens, live[row].logits, score))
+                    if len(children) == (item + 1) * beams:
+                        break
+            live = children
+            if step == limit - 1 or all(len(each) == beams for each in ended):
+                break
+            session.reorder(torch.tensor(parents, device=device))
+            logits = session.feed(torch.tensor([each.tokens[-1] for each in live], device=device)[:, None, None])
+        finalists = [[*ended[item], *live[item * beams :]][:beams] for item in range(items)]
+        return [max(each, key=lambda one: one.score / max(len(one.tokens), 1)) for each in finalists]

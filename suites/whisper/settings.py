@@ -1,0 +1,76 @@
+"""A model's sizes, and the decoding options that every backend gets. No torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from speechbench import Case
+
+from ..audio.store import SAMPLE_RATE
+from ..decoding.shape import Shape
+
+N_FFT = 400
+HOP_LENGTH = 160
+
+
+@dataclass(frozen=True)
+class Config:
+    width: int
+    heads: int
+    hidden: int
+    encoder_layers: int
+    decoder_layers: int
+    mels: int = 80
+    vocab: int = 51865
+    #: The encoder's positions: one for every two hops.
+    frames: int = 1500
+    #: The decoder's positions.
+    length: int = 448
+
+    @classmethod
+    def of(cls, case: Case) -> Config:
+        return cls(**case.data["config"])
+
+    @property
+    def window_samples(self) -> int:
+        return 2 * HOP_LENGTH * self.frames
+
+    @property
+    def window_seconds(self) -> float:
+        return self.window_samples / SAMPLE_RATE
+
+    @property
+    def encoder(self) -> Shape:
+        return Shape(self.width, self.heads, self.encoder_layers, self.hidden, self.frames)
+
+    @property
+    def decoder(self) -> Shape:
+        return Shape(self.width, self.heads, self.decoder_layers, self.hidden, self.length)
+
+    def flops(self, tokens: int, beams: int) -> float:
+        """Of the convolutions and matrix products for one window, with a cache."""
+        convolutions = 2 * 3 * self.frames * self.width * (2 * self.mels + self.width)
+        decoding = self.decoder.decoder_flops(tokens, self.frames, self.vocab * self.width, beams)
+        return convolutions + self.encoder.encoder_flops() + decoding
+
+
+@dataclass(frozen=True)
+class Options:
+    """Temperature 0, no fallback, no timestamps, and no text from earlier windows."""
+
+    #: Start, then language and task if the model is multilingual, then "no timestamps".
+    prompt: list[int]
+    end: int
+    suppress: list[int]
+    suppress_first: list[int]
+    max_tokens: int
+    beam_size: int
+
+    @classmethod
+    def of(cls, case: Case) -> Options:
+        return cls(**case.data["options"])
+
+    @property
+    def is_forced(self) -> bool:
+        """Every window gets `max_tokens`."""
+        return self.end in self.suppress

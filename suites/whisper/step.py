@@ -1,0 +1,113 @@
+"""The step: all windows of the corpus, batch by batch, from samples on the host to tokens on the host."""
+
+from __future__ import annotations
+
+import time
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from speechbench import Backend, Setup
+from speechbench.contract.backend import Arrays, to_numpy
+
+from ..decoding.handover import Eager
+from .pipeline import Pipeline, Waves
+from .search import Hypothesis
+from .settings import Config, Options
+
+#: Fills each row of `tokens` after its end.
+NO_TOKEN = -1
+
+
+def split_windows(inputs: Mapping[str, Any]) -> list[Any]:
+    return list(np.split(inputs["samples"], np.cumsum(inputs["lengths"])[:-1]))
+
+
+def padded(windows: Sequence[Any], config: Config) -> Waves:
+    """16-bit windows to (B, window's samples), filled up with silence."""
+    waves = np.zeros((len(windows), config.window_samples), dtype=np.float32)
+    for wave, window in zip(waves, windows):
+        wave[: len(window)] = window / np.float32(32768)
+    return waves
+
+
+def as_arrays(hypotheses: Sequence[Hypothesis], limit: int) -> Arrays:
+    tokens, logits = np.full((len(hypotheses), limit), NO_TOKEN), np.zeros((len(hypotheses), limit))
+    for row, each in enumerate(hypotheses):
+        tokens[row, : len(each.tokens)], logits[row, : len(each.logits)] = each.tokens, each.logits
+    has_logits = any(each.logits for each in hypotheses)
+    return {"tokens": tokens, **({"chosen_logits": logits} if has_logits else {})}
+
+
+class Transcriber(Backend):
+    """A backend that leaves batching to this class, and gives `transcribe`."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.config, self.options = Config.of(setup.case), Options.of(setup.case)
+        #: What each window took in the latest step: its batch's time, shared out evenly.
+        self.window_seconds: list[float] = []
+
+    @abstractmethod
+    def transcribe(self, windows: Sequence[Any], limit: int) -> Sequence[Any]:
+        """One batch of 16-bit windows to a `Hypothesis` each, of at most `limit` tokens."""
+
+    def run_stages(self, given: Arrays) -> Arrays:
+        """Those stages' outputs that it exposes, each from the reference's input to that stage.
+
+        From `waves`: `features`. From `features`: `encoder`. From `encoder` and `forced` tokens: `logits`.
+        """
+        return {}
+
+    def place(self, inputs: Arrays) -> dict[str, Any]:
+        return dict(inputs)
+
+    def prepare(self, placed: dict[str, Any]) -> dict[str, Any]:
+        return {"windows": split_windows(placed)}
+
+    def batches(self, windows: Sequence[Any]) -> Iterator[Sequence[Any]]:
+        size = self.setup.case.params["batch_size"]
+        return (windows[start : start + size] for start in range(0, len(windows), size))
+
+    def step(self, batch: dict[str, Any]) -> list[Any]:
+        hypotheses: list[Any] = []
+        self.window_seconds = []
+        for windows in self.batches(batch["windows"]):
+            start = time.perf_counter()
+            hypotheses += self.transcribe(windows, self.options.max_tokens)
+            self.window_seconds += [(time.perf_counter() - start) / len(windows)] * len(windows)
+        return hypotheses
+
+    def read(self, outputs: Any) -> Arrays:
+        return as_arrays(outputs, self.options.max_tokens)
+
+
+class OwnModel(Transcriber):
+    def __init__(self, setup: Setup, runner: Eager | None = None) -> None:
+        super().__init__(setup)
+        self._runner = runner or Eager(setup.options["kv_cache"])
+        self._pipeline = Pipeline(setup.case, setup.weights, setup.torch_dtype, setup.device.torch_device, self._runner)
+
+    def transcribe(self, windows: Sequence[Any], limit: int) -> list[Hypothesis]:
+        return self._pipeline.transcribe(padded(windows, self.config), limit)
+
+    def run_stages(self, given: Arrays) -> Arrays:
+        pipeline, tensor = self._pipeline, self.setup.tensor
+        with self._runner.inference():
+            return {
+                "features": to_numpy(pipeline.front_end(torch.from_numpy(given["waves"]))),
+                "encoder": to_numpy(pipeline.encoder(tensor(given["features"]))),
+                "logits": to_numpy(pipeline.forced_logits(tensor(given["encoder"]), tensor(given["forced"]))),
+            }
+
+    def synchronize(self) -> None:
+        self._runner.synchronize()
+
+    def state(self) -> Mapping[str, Any]:
+        return self._pipeline.tensors
+
+    def notes(self) -> list[str]:
+        return self._runner.notes("the encoder", "the decode steps", "the features and the prefill")

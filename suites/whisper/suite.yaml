@@ -1,0 +1,89 @@
+summary: Whisper transcribing speech, greedily or with beams, with the word error rate beside every speed
+version: 1
+workload: .workload:WhisperWorkload
+throughput: {metric: rtfx, unit: × real time, counter: audio_seconds}
+quality: wer
+shows_stages: true
+
+parameters:
+  model:
+    type: path
+    default: openai/whisper-tiny
+    choices: [tiny, tiny.en, base, base.en, small, small.en, medium, medium.en, large-v2, large-v3, large-v3-turbo,
+      random-micro, random-tiny, random-base, random-small, random-medium, random-large, random-turbo]
+    pattern: '\w[\w.-]*/\w[\w.-]*'
+    help: One of OpenAI's sizes, OWNER/NAME on the hub, a folder, or seeded weights
+  audio:
+    type: path
+    default: samples
+    choices: [samples, samples-short]
+    pattern: 'hf:[^:]+(:[^:]+){1,2}'
+    help: "A file, folder, manifest or Parquet file, or hf:NAME[:CONFIG]:SPLIT. The samples are synthetic speech"
+  clips: {type: int, min: 1, help: "Only this many clips, from the start"}
+  batch_size: {type: int, default: 1, min: 1, max: 4096, help: Windows of up to 30 s in a batch}
+  beam_size: {type: int, default: 1, min: 1, max: 64, help: 1 is greedy}
+  language: {type: str, default: en, help: Whisper's code for it}
+  tokens: {type: int, min: 1, help: "Force this many tokens a window, and give no WER. Seeded weights default to 32"}
+
+presets:
+  quick:
+    summary: whisper-tiny on the short sample clips, for a CPU
+    set: {audio: samples-short}
+    rounds: 4
+  batched:
+    summary: whisper-small on the sample clips, greedily and with 5 beams, for an accelerator
+    set: {model: small, batch_size: [1, 8], beam_size: [1, 5]}
+  librispeech:
+    summary: LibriSpeech test-clean from the hub, 5.4 hours, for an accelerator
+    set: {audio: "hf:openslr/librispeech_asr:clean:test", batch_size: 32}
+    rounds: 3
+    timeout: 14400
+  random:
+    summary: Seeded weights of whisper-tiny's size, with forced lengths. It needs no network, and gives no WER
+    set: {model: random-tiny, audio: samples-short}
+    rounds: 4
+  smoke:
+    summary: A tiny seeded model, to try a set-up in seconds
+    set: {model: random-micro, audio: samples-short, batch_size: 4, tokens: 8}
+    rounds: 4
+    seconds: 0.2
+    leave_out: {any: [transformers, faster-whisper, faster-whisper-int8]}
+
+backends:
+  torch:
+    module: .backends.eager
+    summary: speechbench's own Whisper, in eager PyTorch
+    options: &caching
+      kv_cache: {type: bool, default: true, help: Keep keys and values from step to step}
+  transformers:
+    module: .backends.transformers
+    summary: transformers' generate
+    needs: [transformers]
+    install: make setup
+    options: *caching
+  faster-whisper: &faster
+    module: .backends.faster_whisper
+    summary: faster-whisper, on CTranslate2
+    needs: [faster_whisper, transformers]
+    install: make setup
+    devices: [cpu, cuda]
+    options:
+      int8: {type: bool, default: false, help: Quantise the weights}
+  faster-whisper-int8:
+    <<: *faster
+    summary: The same, with int8 weights
+    options:
+      int8: {type: bool, default: true, help: Quantise the weights}
+  command:
+    module: .backends.command
+    summary: An engine in another language, timed as whole processes
+    needs: [tokenizers]
+    install: make setup
+    default: false
+    options:
+      command:
+        type: str
+        required: true
+        runs_code: true
+        help: "A command that prints the text of {audio}, or writes it to {output}; also {language}, {beam_size}, {threads}"
+      precision: {type: str, choices: [fp16, bf16, int8], help: "What the engine computes in, for its label"}

@@ -1,0 +1,63 @@
+"""The model's weights: seeded, or the hub's under our names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from speechbench import UsageError
+from speechbench.contract.backend import Arrays
+
+from ..decoding.weights import Sources, block_names, check_shapes, is_key_bias, joined, seeded_weights
+from .checkpoint import read_weights
+from .model import parts
+from .settings import Config
+
+#: The decoder's head is its embedding, and only the second is among the weights.
+HEAD, EMBEDDING = "decoder.head.weight", "decoder.embedding.table.weight"
+
+_BLOCK: Sources = {
+    "attention_norm": ("self_attn_layer_norm",),
+    "qkv": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    "out": ("self_attn.out_proj",),
+    "cross_norm": ("encoder_attn_layer_norm",),
+    "cross_query": ("encoder_attn.q_proj",),
+    "cross_kv": ("encoder_attn.k_proj", "encoder_attn.v_proj"),
+    "cross_out": ("encoder_attn.out_proj",),
+    "mlp_norm": ("final_layer_norm",),
+    "up": ("fc1",),
+    "down": ("fc2",),
+}
+
+
+def load_weights(config: Config, folder: str | None) -> Arrays:
+    if folder is None:
+        weights = seeded_weights(parts(config))
+        # The head's smaller scale, or each token's own logit would dwarf the rest, and it would repeat for ever.
+        weights[EMBEDDING] = weights.pop(HEAD)
+        return weights
+    state = read_weights(Path(folder))
+    try:
+        weights = {ours: joined(state, theirs) for ours, theirs in _hub_names(config)}
+        check_shapes(weights, parts(config))
+    except (KeyError, ValueError) as error:
+        raise UsageError(f"The model's weights do not fit its config.json: {error}") from None
+    return weights
+
+
+def to_hub(weights: Arrays, config: Config) -> Arrays:
+    """A key's bias is dropped: it adds the same to all scores of a query, and so changes nothing."""
+    pieces = (zip(theirs, np.split(weights[ours], len(theirs))) for ours, theirs in _hub_names(config))
+    return {name: array for each in pieces for name, array in each if not is_key_bias(name)}
+
+
+def _hub_names(config: Config) -> Iterator[tuple[str, list[str]]]:
+    yield EMBEDDING, ["model.decoder.embed_tokens.weight"]
+    for stack, layers in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
+        yield f"{stack}.positions.table.weight", [f"model.{stack}.embed_positions.weight"]
+        yield from block_names(_BLOCK, stack, f"model.{stack}.layers", layers, crosses=stack == "decoder")
+    for kind in ("weight", "bias"):
+        yield from ((f"{stack}.norm.{kind}", [f"model.{stack}.layer_norm.{kind}"]) for stack in ("encoder", "decoder"))
+        yield from ((f"encoder.{conv}.{kind}", [f"model.encoder.{conv}.{kind}"]) for conv in ("conv1", "conv2"))

@@ -1,0 +1,24 @@
+"""Cutting clips into the windows that the model takes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..audio.store import SAMPLE_RATE, Samples
+
+_PAUSE_SAMPLES = SAMPLE_RATE // 5
+
+
+def cut(samples: Samples, window: int) -> list[tuple[int, int]]:
+    """Spans that cover the clip. Each ends in the quietest moment of its last third, so that no word is halved."""
+    spans, start = [], 0
+    while len(samples) - start > window:
+        # Nor is the rest left so short that the model would make words up for it.
+        first = start + 2 * window // 3
+        last = min(start + window, len(samples) - window // 6)
+        energy = np.cumsum(np.square(samples[first:last], dtype=np.int64))
+        loudness = energy[_PAUSE_SAMPLES:] - energy[:-_PAUSE_SAMPLES]
+        end = last - _PAUSE_SAMPLES // 2 - int(loudness[::-1].argmin())
+        spans.append((start, end))
+        start = end
+    return [*spans, (start, len(samples))]
