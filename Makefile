@@ -11,20 +11,20 @@ suite_extra := $(or $(filter $(SUITE),$(patsubst suites/%/suite.yaml,%,$(wildcar
 device_flag := $(if $(DEVICE),--device $(DEVICE))
 backend_flags := $(foreach backend,$(subst $(comma), ,$(BACKENDS)),--backend $(backend))
 
-.PHONY: help bench setup peers test test-peers lint gpu-check harness-benchmark library-benchmark
+.PHONY: help bench setup peers test test-peers lint gpu-check harness-benchmark library-benchmark whisperspeech-benchmark
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-18s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-24s %s\n", $$1, $$2}' Makefile
 
 bench: ## Run a suite: SUITE=rnnt [PRESET=... BACKENDS=a,b DEVICE=... ARGS="..."]
 	@$(install) $(suite_extra)
 	@"$(python)" -m speechbench run "$(SUITE)" $(if $(PRESET),--preset $(PRESET)) $(backend_flags) $(device_flag) $(ARGS)
 
 setup: ## Create .venv, with every extra that plain pip can install
-	@$(install) all,rnnt-numba,test,oracles,lint
+	@$(install) all,rnnt-numba,webgpu,test,oracles,lint
 
-peers: ## Install k2, fast_rnnt and optimized_transducer
-	@$(install) rnnt
+peers: ## Install k2, fast_rnnt, optimized_transducer and a WebGPU adapter
+	@$(install) rnnt,webgpu
 	@bash scripts/peers.sh "$(python)"
 
 test: setup ## Run the tests that need nothing else
@@ -50,3 +50,6 @@ harness-benchmark: ## Measure the timer, the memory probe and the start-up time
 library-benchmark: setup ## Time our BS-RoFormer beside the library's, at the same weights: [PRESET=...]
 	@"$(python)" -m speechbench run bandsplit $(if $(PRESET),--preset $(PRESET)) --rounds 6 $(device_flag) \
 		--backend library=tests/support/library_roformer.py --backend torch $(ARGS)
+
+whisperspeech-benchmark: setup peers ## Time our TTS beside the whisperspeech package's, at the same weights
+	@"$(python)" tests/benchmarks/whisperspeech_package.py $(device_flag) $(ARGS)

@@ -39,6 +39,8 @@ preset rnnt batch-30 --set batches=4 "$@"
 preset rnnt max-frames-10k --set batches=4 "$@"
 preset stft quick --set op=roundtrip --backend torch --backend conv "$@"
 preset bandsplit paper --set depth=6 --backend torch --backend torch-math "$@"
+preset whisper random --set model=random-medium --set audio=samples --set batch_size=8 --backend torch "$@"
+preset tts sizes --set size=small --set seconds=2 "$@"
 
 echo "all: $SECONDS s" >>"$folder/summary.txt"
 cat "$folder/summary.txt"

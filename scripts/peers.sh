@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the RNN-T libraries that plain pip cannot, beside the interpreter given as the only argument.
+# Installs what plain pip cannot, beside the interpreter given as the only argument.
 # One that fails does not stop the others.
 set -uo pipefail
 
@@ -9,6 +9,14 @@ prefix=$("$python" -c 'import sys; print(sys.prefix)')
 cache=${SPEECHBENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/speechbench}
 
 imports() { "$1" -c "import torch, $2" 2>/dev/null; }
+
+from_conda_forge() {
+  local conda folder=$1
+  shift
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    { echo "micromamba, mamba or conda is needed, to get $*" >&2; return 1; }
+  "$conda" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+}
 
 # Both libraries link against torch's C++ ABI, so a wheel is kept for each torch and Python.
 build_against_torch() (
@@ -41,11 +49,9 @@ install_k2() (
   set -e
   home=$prefix/speechbench-peers/k2
   if imports "$python" k2 || imports "$home/python" k2; then exit 0; fi
-  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-    { echo "k2 needs micromamba, mamba or conda, to get Python 3.9" >&2; exit 1; }
   echo "Installing k2 with its own Python and torch (3.5 GB)"
   rm -rf "$home"
-  "$conda" create --yes --quiet --prefix "$home/env" --override-channels --channel conda-forge python=3.9 pip
+  from_conda_forge "$home/env" python=3.9 pip
   "$home/env/bin/python" -m pip install --quiet --no-deps k2==1.23.4 torch==1.13.1 torchaudio==0.13.1 'numpy<2' \
     typing_extensions graphviz nvidia-cublas-cu11==11.10.3.66 nvidia-cudnn-cu11==8.5.0.96 \
     nvidia-cuda-runtime-cu11==11.7.99 nvidia-nvtx-cu11==11.7.91
@@ -61,11 +67,27 @@ LAUNCHER
   "$home/python" -c "import torch, k2"
 )
 
+# A Vulkan driver that runs on the CPU, so that WebGPU works without a GPU. Macs have Metal.
+install_software_adapter() (
+  set -e
+  home=$prefix/speechbench-peers/webgpu
+  if [ "$(uname)" != Linux ] || [ -e "$home/complete" ]; then exit 0; fi
+  echo "Installing a software adapter for WebGPU"
+  rm -rf "$home"
+  from_conda_forge "$home" mesa-lavapipe libvulkan-loader
+  touch "$home/complete"
+)
+
+# Only its two transformers are used, by tests. Its own requirements would replace torch.
+install_whisperspeech() {
+  imports "$python" whisperspeech || "$python" -m pip install --quiet --no-deps whisperspeech==0.8.9
+}
+
 failed=""
-for step in "install_k2" "build_against_torch fast_rnnt 1.3" "build_against_torch optimized_transducer 1.4"; do
+for step in "install_software_adapter" "install_whisperspeech" "install_k2" "build_against_torch fast_rnnt 1.3" "build_against_torch optimized_transducer 1.4"; do
   # Not `$step || …`, which would switch `set -e` off inside the step.
   $step
   [ $? -eq 0 ] || failed+=" [$step]"
 done
 [ -z "$failed" ] || { echo "These steps failed:$failed" >&2; exit 1; }
-echo "k2, fast_rnnt and optimized_transducer are installed."
+echo "k2, fast_rnnt, optimized_transducer, whisperspeech and a WebGPU adapter are installed."

@@ -55,9 +55,13 @@ def _common_sizes(config: Mapping[str, Any], tunables: Mapping[str, Any]) -> dic
     width, layers = config["n_head"] * config["head_width"], 2 * config["depth"]
     encoder_layers = int(layers * tunables["encoder_depth_ratio"])
     return {
-        "width": width, "heads": config["n_head"], "hidden": width * config["ffn_mult"],
-        "encoder_layers": encoder_layers, "decoder_layers": layers - encoder_layers,
-        "semantic_length": config["stoks_len"], "semantic_codes": config["stoks_codes"],
+        "width": width,
+        "heads": config["n_head"],
+        "hidden": width * config["ffn_mult"],
+        "encoder_layers": encoder_layers,
+        "decoder_layers": layers - encoder_layers,
+        "semantic_length": config["stoks_len"],
+        "semantic_codes": config["stoks_codes"],
         "attention_gain": tunables["query_mult"] * 8 / math.sqrt(config["head_width"]),
     }
 

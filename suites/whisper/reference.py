@@ -53,7 +53,10 @@ def reference_outputs(case: Case, weights: Arrays, inputs: Arrays, dtype: torch.
     return {
         **as_arrays(hypotheses, limit),
         **{name: torch.cat(values).cpu().double().numpy() for name, values in stages},
-        "checked": checked, "runners_up": runners_up, "behind": behind, "confidence": np.array(confidence),
+        "checked": checked,
+        "runners_up": runners_up,
+        "behind": behind,
+        "confidence": np.array(confidence),
     }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 import onnxruntime
 import torch
@@ -18,6 +18,11 @@ _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _MODEL = "model.onnx"
 
 
+class Node(NamedTuple):
+    operator: str
+    provider: str
+
+
 class OnnxRuntime(ExportedRuntime):
     title = "ONNX Runtime"
     lacks = {**ExportedRuntime.lacks, "istft": "ONNX has no inverse STFT, and exporting one stalls for minutes"}
@@ -25,12 +30,19 @@ class OnnxRuntime(ExportedRuntime):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         onnxruntime.disable_telemetry_events()
-        self._provider = setup.options["provider"] or _PROVIDERS.get(setup.device.type)
-        available = onnxruntime.get_available_providers()
-        if self._provider not in available:
-            wanted = self._provider or f"provider for {setup.device.type}"
-            raise Unavailable(f"This build of ONNX Runtime has no {wanted}, only {', '.join(available)}")
+        self.provider = self.choose_provider()
         self._loaded: list[tuple[Path, dict[str, Any]]] = []
+
+    def choose_provider(self) -> str:
+        device = self.setup.device.type
+        provider, available = (
+            self.setup.options["provider"] or _PROVIDERS.get(device),
+            onnxruntime.get_available_providers(),
+        )
+        if provider not in available:
+            wanted = provider or f"provider for {device}"
+            raise Unavailable(f"This build of ONNX Runtime has no {wanted}, only {', '.join(available)}")
+        return str(provider)
 
     def export(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...], folder: Path) -> None:
         import onnx_ir
@@ -46,18 +58,29 @@ class OnnxRuntime(ExportedRuntime):
         self._loaded.append((folder, dict(zip(names, example))))
         return lambda arrays: list(session.run(None, dict(zip(names, arrays))))
 
+    def open_session(self, model: Path, options: Any) -> Any:
+        # Its CUDA provider would compute fp32 products in TF32.
+        on_cuda = {"device_id": self.setup.device.torch_device.index or 0, "use_tf32": 0}
+        provider = (self.provider, on_cuda) if self.provider == _PROVIDERS["cuda"] else self.provider
+        return onnxruntime.InferenceSession(str(model), options, providers=[provider])
+
+    def check_placement(self, nodes: Sequence[Node]) -> None:
+        """Of one exported module."""
+        places = {node.provider for node in nodes}
+        if self.provider not in places:
+            raise Invalid(f"No node ran on {self.provider}: it fell back on {' and '.join(sorted(places))}")
+
     def notes(self) -> list[str]:
         providers, threads = [], 0
         for folder, example in self._loaded:
             session = self._session(folder, profile=True)
             session.run(None, example)
-            events = json.loads(Path(session.end_profiling()).read_bytes())
-            providers += [event["args"]["provider"] for event in events if "provider" in event.get("args", {})]
+            events = [event.get("args", {}) for event in json.loads(Path(session.end_profiling()).read_bytes())]
+            nodes = [Node(event["op_name"], event["provider"]) for event in events if "provider" in event]
+            self.check_placement(nodes)
+            providers += [node.provider for node in nodes]
             threads = session.get_session_options().intra_op_num_threads
-        note = self.placement(providers, threads)
-        if self._provider not in providers:
-            raise Invalid(f"No node ran on {self._provider}. {note}")
-        return [note]
+        return [self.placement(providers, threads)]
 
     def _session(self, folder: Path, profile: bool = False) -> Any:
         options = onnxruntime.SessionOptions()
@@ -65,10 +88,11 @@ class OnnxRuntime(ExportedRuntime):
         # Otherwise its threads go on spinning after a run, while torch does its part of the step.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.enable_profiling, options.profile_file_prefix = profile, str(folder / "profile")
-        # Its CUDA provider would compute fp32 products in TF32.
-        on_cuda = {"device_id": self.setup.device.torch_device.index or 0, "use_tf32": 0}
-        provider = (self._provider, on_cuda) if self._provider == _PROVIDERS["cuda"] else self._provider
-        return onnxruntime.InferenceSession(str(folder / _MODEL), options, providers=[provider])
+        session = self.open_session(folder / _MODEL, options)
+        if self.provider not in session.get_providers():  # Asked in every worker, since any one may have fallen back.
+            raise Invalid(f"{self.provider} did not start, and ONNX Runtime fell back on the CPU")
+        session.disable_fallback()  # After an error in a run, it would go on with the CPU.
+        return session
 
 
 OPTIMIZER = OnnxRuntime

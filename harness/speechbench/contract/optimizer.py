@@ -20,6 +20,8 @@ class Optimizer(ABC):
     lacks: dict[str, str] = {}
     #: What `optimize` returns takes the example's shapes only, so it is asked again for others.
     fixed_shapes = False
+    #: As `Backend.mark`.
+    mark: str | None = None
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -43,6 +43,7 @@ def build_backend(module: ModuleType, workload: Workload, setup: Setup) -> tuple
     optimizer = module.OPTIMIZER(setup) if _defines(module, "OPTIMIZER") else None
     if optimizer is not None:
         backend = workload.optimized(optimizer, setup)
+        backend.mark = backend.mark or optimizer.mark
     else:
         backend = module.BACKEND(setup) if _defines(module, "BACKEND") else workload.adapt(ShortForm(module), setup)
     backend.precision = backend.precision or getattr(module, "PRECISION", None)
