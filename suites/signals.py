@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import numpy.typing as npt
 
+from speechbench import Case
 from speechbench.contract.workload import frozen_random
 
 _TONES = 3
@@ -18,3 +19,10 @@ def noisy_tones(shape: tuple[int, ...], *key: object) -> npt.NDArray[np.float32]
         radians_a_sample = generator.uniform(0.01, 1.0, (*shape[:-1], 1))
         wave += generator.uniform(0.02, 0.1) * np.sin(radians_a_sample * np.arange(shape[-1]))
     return wave.astype(np.float32)
+
+
+def with_gains(waves: npt.NDArray[np.float32], case: Case) -> npt.NDArray[np.float32]:
+    """Conformance cases make some items of a batch silent, quiet or loud."""
+    if "gains" not in case.data:
+        return waves
+    return waves * np.array(case.data["gains"], dtype=np.float32).reshape(-1, *[1] * (waves.ndim - 1))

@@ -73,7 +73,9 @@ class NetworkStep(Backend):
         self.network.train(setup.case.params["mode"] == "train")
         self.parameters = dict(self.network.named_parameters())
         self.input_dtype = setup.torch_dtype
-        self._separator = Separator(self.config, torch.float32, device)
+        #: What `estimate_mask` runs, where that is a module.
+        self.running: nn.Module | None = self.network
+        self.separator = Separator(self.config, torch.float32, device)
 
     def estimate_mask(self, spectrum: Tensor) -> Tensor:
         mask: Tensor = self.network(spectrum.to(self.input_dtype))
@@ -88,7 +90,7 @@ class NetworkStep(Backend):
         return placed
 
     def step(self, batch: dict[str, Any]) -> dict[str, Any]:
-        return self._separator.run(self.estimate_mask, batch["wave"], batch.get("target"))
+        return self.separator.run(self.estimate_mask, batch["wave"], batch.get("target"))
 
     def read(self, outputs: Any) -> Arrays:
         gradients = {name: each.grad for name, each in self.parameters.items() if each.grad is not None}
@@ -113,6 +115,7 @@ class OptimizedStep(NetworkStep):
         optimized = optimize(self.network, (example,))
         forward = forward_of(optimized)
         self._functions, self._forward = functions, functions.finished(forward) if functions else forward
+        self.running = optimized if isinstance(optimized, nn.Module) else None
         # It may be a copy of the network, or have been cast.
         own = list(optimized.parameters()) if isinstance(optimized, nn.Module) else []
         if [each.shape for each in own] == [each.shape for each in self.parameters.values()]:

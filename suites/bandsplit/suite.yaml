@@ -4,6 +4,7 @@ workload: .workload:BandsplitWorkload
 throughput: {metric: audio_seconds_per_second, unit: × real time}
 shared_defaults: [onnxruntime, openvino]
 shows_stages: true
+golden: speechbench_data.golden:bandsplit.json
 
 parameters:
   mode: {type: str, default: eval, choices: [eval, train], help: "train adds the loss and backward, but no optimiser"}

@@ -10,11 +10,13 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from speechbench import Backend, Case, Optimizer, Setup, ShortForm, Workload
+from speechbench.contract.accuracy import relative_errors
 from speechbench.contract.backend import Arrays
 
-from ..signals import noisy_tones
+from ..signals import noisy_tones, with_gains
 from .planning import SAMPLE_RATE
-from .step import OptimizedStep, Separator, config_of, sketch_gradients
+from .stagewise import STAGES, backend_stages, reference_stages
+from .step import NetworkStep, OptimizedStep, Separator, config_of, sketch_gradients
 from .weights import build_network, count_flops, count_parameters, seeded_weights
 
 _TOLERANCE = 1e-4
@@ -23,7 +25,7 @@ _GRADIENT_TOLERANCE = 2e-3
 
 
 class BandsplitWorkload(Workload):
-    per_item = frozenset({"source"})
+    per_item = frozenset({"source", *STAGES})
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)
@@ -39,7 +41,8 @@ class BandsplitWorkload(Workload):
 
     def inputs(self, batch: int, variant: int) -> Arrays:
         shape = (self._batch_size, self._config.channels, self._config.samples)
-        return {name: noisy_tones(shape, name, variant) for name in ("wave", "target")[: 1 + self._trains]}
+        names = ("wave", "target")[: 1 + self._trains]
+        return {name: with_gains(noisy_tones(shape, name, variant), self.case) for name in names}
 
     def reference(self, inputs: Arrays, dtype: torch.dtype, device: torch.device) -> Arrays:
         """One item at a time, and in training with each block computed again in backward, to need little memory."""
@@ -58,6 +61,8 @@ class BandsplitWorkload(Workload):
             gradients = {name: each.grad for name, each in network.named_parameters() if each.grad is not None}
             totals = {"loss": torch.stack([item["loss"] for item in items]).sum(), **sketch_gradients(gradients)}
             outputs |= {name: total / self._batch_size for name, total in totals.items()}
+        if self.case.data.get("staged"):
+            outputs |= reference_stages(separator, network, tensors["wave"], dtype)
         return {name: value.cpu().double().numpy() for name, value in outputs.items()}
 
     def adapt(self, functions: ShortForm, setup: Setup) -> Backend:
@@ -70,6 +75,15 @@ class BandsplitWorkload(Workload):
 
     def tolerance(self, output: str) -> float:
         return _GRADIENT_TOLERANCE if output.endswith("_grad") else _TOLERANCE
+
+    def errors(self, backend: Backend, answer: Arrays, expected: Arrays) -> dict[str, float]:
+        return super().errors(backend, answer, {name: expected[name] for name in expected if name not in STAGES})
+
+    def stage_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
+        if "stft" not in expected or not isinstance(backend, NetworkStep) or type(backend).step is not NetworkStep.step:
+            return {}
+        outputs = backend_stages(backend, inputs, expected)
+        return relative_errors(outputs, {name: expected[name] for name in outputs}, STAGES)
 
     def counters(self) -> Mapping[str, float]:
         return {"audio_seconds": self._batch_size * self._config.samples / SAMPLE_RATE}

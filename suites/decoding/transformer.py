@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
+from .projection import project
 from .shape import Shape
 
 #: Query, key and value of the new positions to their attention's result. All are (rows, heads, length, head width).
@@ -71,19 +72,19 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, attend: Attend, rotate: Rotation | None, memory: Sequence[Tensor] = ()) -> Any:
         """x: (rows, length, width). `memory` is this block's cross-attention key and value."""
-        parts = self.split_heads(self.qkv(self.attention_norm(x)), 3)
+        parts = self.split_heads(project(self.qkv, self.attention_norm(x)), 3)
         query, key = (rotate(parts[:2]) if rotate else parts[:2]).unbind()
-        x = x + self.out(attend(query, key, parts[2]).transpose(1, 2).flatten(2))
+        x = x + project(self.out, attend(query, key, parts[2]).transpose(1, 2).flatten(2))
         if memory:
-            x = x + self.cross_out(self._cross_attention(self.cross_norm(x), rotate, *memory))
-        return x + self.down(gelu(self.up(self.mlp_norm(x))))
+            x = x + project(self.cross_out, self._cross_attention(self.cross_norm(x), rotate, *memory))
+        return x + project(self.down, gelu(project(self.up, self.mlp_norm(x))))
 
     def split_heads(self, x: Tensor, parts: int) -> Tensor:
         """(rows, length, parts × width) to (parts, rows, heads, length, head width)."""
         return x.reshape(x.shape[0], x.shape[1], parts, self.heads, -1).permute(2, 0, 3, 1, 4)
 
     def _cross_attention(self, x: Tensor, rotate: Rotation | None, key: Tensor, value: Tensor) -> Tensor:
-        query = self.split_heads(self.cross_query(x), 1)[0]
+        query = self.split_heads(project(self.cross_query, x), 1)[0]
         query = rotate(query) if rotate else query
         if key.shape[0] != x.shape[0]:  # An item's beams are further queries, so its memory is never copied.
             query = query.unflatten(0, (key.shape[0], -1)).transpose(1, 2).flatten(2, 3)
@@ -153,7 +154,7 @@ class Decoder(nn.Module):
         x, rotate = self.positions.add(self.embedding(tokens), positions), self.positions.rotation(positions)
         for index, block in enumerate(self.blocks):
             x = block(x, attends[index], rotate, remembered[2 * index : 2 * index + 2])
-        logits: Tensor = self.head(self.norm(x[:, -1]))
+        logits: Tensor = project(self.head, self.norm(x[:, -1]))
         return logits
 
     def forward(self, tokens: Tensor, position: Tensor, *caches: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,14 +9,18 @@ from speechbench import Optimizer, Setup, Unsupported
 from speechbench.contract.backend import Arrays
 
 from .loss import exit_log_probs, loss_from_exits
-from .step import BLANK, Batch, JoinerStep, joiner
+from .step import Batch, JoinerStep, joiner
 
 
 class _Exits(torch.nn.Module):
+    def __init__(self, blank: int) -> None:
+        super().__init__()
+        self.blank = blank
+
     def forward(self, encoder: Tensor, decoder: Tensor, weight: Tensor, bias: Tensor, *labels: Tensor) -> Tensor:
         logits = joiner(encoder[:, :, None], decoder[:, None], {"weight": weight, "bias": bias})
         targets, target_lengths = labels
-        return exit_log_probs(logits, targets, target_lengths, BLANK)
+        return exit_log_probs(logits, targets, target_lengths, self.blank)
 
 
 class OptimizedStep(JoinerStep):
@@ -25,7 +29,7 @@ class OptimizedStep(JoinerStep):
         super().__init__(setup)
         if self.loss_only:
             raise Unsupported("a compiler gets the joiner together with the log-softmax, so it has no scope=loss")
-        self._exits = optimizer.optimize(_Exits(), self._arguments(self.place(example)))
+        self._exits = optimizer.optimize(_Exits(self.blank), self._arguments(self.place(example)))
 
     def join(self, batch: Batch) -> Tensor:
         exits: Tensor = self._exits(*self._arguments(batch))

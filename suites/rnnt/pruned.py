@@ -17,7 +17,7 @@ from speechbench.contract.backend import Arrays
 
 from .batching import Shape, lattice_cells
 from .k2_api import boundaries, declining
-from .step import BLANK, Batch, JoinerStep, joiner
+from .step import Batch, JoinerStep, joiner
 
 _PROJECTIONS = ("encoder_weight", "encoder_bias", "decoder_weight", "decoder_bias")
 # Without pruning a lattice takes the memory that pruning exists to save, so only the smallest are checked that way.
@@ -43,7 +43,7 @@ class PrunedStep(JoinerStep):
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         losses: Tensor = self.library.rnnt_loss_pruned(
-            logits.float(), batch["symbols"], batch["ranges"], BLANK, batch["boundary"], reduction="none"
+            logits.float(), batch["symbols"], batch["ranges"], self.blank, batch["boundary"], reduction="none"
         )
         return losses
 
@@ -85,7 +85,7 @@ class PrunedStep(JoinerStep):
                 losses = self.loss(logits, batch)
             del logits
         with stage("backward"):
-            total = losses.sum()
+            total = self.total(losses, batch)
             (total + simple_loss_scale * simple_loss if simple_loss_scale else total).backward()
         return {"loss": losses.detach(), **self.gradients(batch)}
 
@@ -100,7 +100,7 @@ class PrunedStep(JoinerStep):
             lm=project("decoder"),
             am=project("encoder"),
             symbols=batch["symbols"],
-            termination_symbol=BLANK,
+            termination_symbol=self.blank,
             lm_only_scale=self.setup.options["lm_only_scale"],
             am_only_scale=0.0,
             boundary=batch["boundary"],

@@ -9,11 +9,11 @@ from speechbench.contract.backend import Arrays
 
 from ..sketch import sign_sketch
 from .loss import rnnt_loss
-from .step import BLANK, joiner
+from .step import joiner
 
 
 def reference_outputs(
-    weights: Arrays, inputs: Arrays, loss_only: bool, dtype: torch.dtype, device: torch.device
+    weights: Arrays, inputs: Arrays, loss_only: bool, blank: int, dtype: torch.dtype, device: torch.device
 ) -> Arrays:
     def leaf(array: object) -> Tensor:
         return torch.tensor(array, dtype=dtype, device=device, requires_grad=not loss_only)
@@ -33,8 +33,10 @@ def reference_outputs(
         logits = joiner(own["encoder"][:, None], own["decoder"][None], joiner_weights).requires_grad_()
         integers = (inputs["targets"][item : item + 1, :labels], [frames], [labels])
         targets, logit_lengths, target_lengths = (torch.tensor(each, device=device) for each in integers)
-        loss = rnnt_loss(logits[None], targets, logit_lengths, target_lengths, BLANK)[0]
+        loss = rnnt_loss(logits[None], targets, logit_lengths, target_lengths, blank)[0]
         add("loss", (batch,), (item,), loss)
+        if "upstream" in inputs:
+            loss = loss * float(inputs["upstream"][item])
         if loss_only:
             (gradient,) = torch.autograd.grad(loss, logits)
             add("logits_grad", (batch, longest, logits.shape[-1]), (item, slice(frames)), sign_sketch(gradient))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from speechbench import Backend, Setup, ShortForm, stage
+from speechbench import Backend, Case, Setup, ShortForm, Unsupported, stage
 from speechbench.contract.backend import Arrays
 from speechbench.contract.errors import Mismatch
 
@@ -19,6 +19,11 @@ from ..sketch import sign_sketch
 BLANK = 0
 
 Batch = dict[str, Any]
+
+
+def blank_of(case: Case) -> int:
+    """Only conformance cases have another."""
+    return int(case.data.get("blank", BLANK))
 
 
 def joiner(encoder: Tensor, decoder: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
@@ -37,6 +42,9 @@ class JoinerStep(Backend):
         super().__init__(setup)
         self.weights = {name: setup.tensor(setup.weights[name]).requires_grad_() for name in self.weight_names}
         self.loss_only = setup.case.params["scope"] == "loss"
+        self.blank = blank_of(setup.case)
+        if self.loss_name == "total_loss" and len(set(setup.case.data.get("upstream", ()))) > 1:
+            raise Unsupported("it gives only the batch's total, so each utterance cannot have a gradient of its own")
 
     def join(self, batch: Batch) -> Tensor:
         """encoder (N, T, dim) and decoder (N, U + 1, dim) to logits (N, T, U + 1, V)."""
@@ -65,8 +73,15 @@ class JoinerStep(Backend):
             losses = self.loss(logits, batch)
         del logits  # Whether they live through backward is the loss's affair.
         with stage("backward"):
-            losses.sum().backward()
+            self.total(losses, batch).backward()
         return {self.loss_name: losses.detach(), **self.gradients(batch)}
+
+    def total(self, losses: Tensor, batch: Batch) -> Tensor:
+        """Conformance cases weigh each utterance's loss, so that its gradient from upstream is not 1."""
+        if "upstream" not in batch:
+            return losses.sum()
+        weights: Tensor = batch["upstream"][: losses.numel()]
+        return (losses * weights).sum()
 
     def gradients(self, batch: Batch) -> dict[str, Any]:
         if self.loss_only:
@@ -91,7 +106,7 @@ class FunctionStep(JoinerStep):
         super().__init__(setup)
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        losses = self._loss(logits, batch["targets"], batch["logit_lengths"], batch["target_lengths"], BLANK)
+        losses = self._loss(logits, batch["targets"], batch["logit_lengths"], batch["target_lengths"], self.blank)
         if not isinstance(losses, Tensor):
             raise Mismatch(f"rnnt_loss returned a {type(losses).__name__}, not a tensor")
         if not losses.requires_grad:

@@ -3,6 +3,7 @@ version: 1
 workload: .workload:RnntWorkload
 throughput: {metric: frames_per_second, unit: frames/s}
 published: speechbench_data.rnnt:published.yaml
+golden: speechbench_data.golden:rnnt.json
 
 parameters:
   batch_size: {type: int, default: 30, min: 1, excludes: [max_frames], help: "Utterances a batch, in the table's order"}

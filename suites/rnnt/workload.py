@@ -17,7 +17,7 @@ from .batching import lattice_cells, padding_waste
 from .optimized import OptimizedStep
 from .pruned import PrunedStep, bound_errors
 from .reference import reference_outputs
-from .step import BLANK, FunctionStep
+from .step import FunctionStep, blank_of
 
 # Summing thousands of log-probabilities in float32 leaves honest libraries' gradients off by up to 1.3e-3.
 _GRADIENT_TOLERANCE = 4e-3
@@ -37,11 +37,13 @@ class RnntWorkload(Workload):
     def weights(self) -> Arrays:
         """The joiner's, and those of the two projections that pruned losses add, as `nn.Linear` would draw them."""
         generator, bound = frozen_random("rnnt weights"), self._dim**-0.5
-        return {
+        weights = {
             prefix + name: generator.uniform(-bound, bound, shape).astype(np.float32)
             for prefix in ("", "encoder_", "decoder_")
             for name, shape in (("weight", (self._vocab, self._dim)), ("bias", (self._vocab,)))
         }
+        gain, offset = (np.float32(self.case.data.get(key, usual)) for key, usual in (("gain", 1), ("offset", 0)))
+        return {**weights, "weight": weights["weight"] * gain, "bias": weights["bias"] * gain + offset}
 
     def inputs(self, batch: int, variant: int) -> Arrays:
         """encoder (N, T, dim) and decoder (N, U + 1, dim) in [0, 1); targets (N, U), padded with the blank."""
@@ -52,9 +54,12 @@ class RnntWorkload(Workload):
             steps = generator.randint(0, 2**24, (len(frames), length, self._dim), dtype=np.int32)
             return steps.astype(np.float32) / np.float32(2**24)
 
-        targets = generator.randint(1, self._vocab, (len(frames), labels.max()), dtype=np.int32)
-        targets[np.arange(labels.max()) >= labels[:, None]] = BLANK
+        data, blank = self.case.data, blank_of(self.case)
+        lowest = self._vocab - 2 if data.get("highest_labels") else 1
+        targets = (generator.randint(lowest, self._vocab, (len(frames), labels.max()), np.int32) + blank) % self._vocab
+        targets[np.arange(labels.max()) >= labels[:, None]] = data.get("padding", blank)
         return {
+            **({"upstream": np.array(data["upstream"], dtype=np.float32)} if "upstream" in data else {}),
             "encoder": uniform(frames.max()),
             "decoder": uniform(labels.max() + 1),
             "targets": targets,
@@ -63,7 +68,8 @@ class RnntWorkload(Workload):
         }
 
     def reference(self, inputs: Arrays, dtype: torch.dtype, device: torch.device) -> Arrays:
-        return reference_outputs(self.weights(), inputs, self.case.params["scope"] == "loss", dtype, device)
+        loss_only = self.case.params["scope"] == "loss"
+        return reference_outputs(self.weights(), inputs, loss_only, blank_of(self.case), dtype, device)
 
     def adapt(self, functions: ShortForm, setup: Setup) -> Backend:
         return FunctionStep(setup, functions)

@@ -4,6 +4,7 @@ workload: .workload:StftWorkload
 throughput: {metric: audio_seconds_per_second, unit: × real time}
 # OpenVINO takes many seconds a step at an FFT size that is no power of two.
 shared_defaults: [onnxruntime]
+golden: speechbench_data.golden:stft.json
 
 parameters:
   op: {type: str, default: stft, choices: [stft, istft, roundtrip, logmel, mrloss], help: "mrloss is the multi-resolution loss, which has FFT sizes of its own"}

@@ -14,7 +14,7 @@ from speechbench.contract.accuracy import relative_error
 from speechbench.contract.backend import Arrays
 from speechbench.contract.workload import frozen_random
 
-from ..signals import noisy_tones
+from ..signals import noisy_tones, with_gains
 from ..spectral_loss import HOP_LENGTH, WINDOW_LENGTHS, hann, loss_windows
 from . import reference
 from .backends import eager
@@ -49,6 +49,8 @@ class StftWorkload(Workload):
             constants = {f"window_{length}": window for length, window in zip(WINDOW_LENGTHS, loss_windows())}
         else:
             constants = {"window": hann(params["n_fft"])}
+        if self.case.data.get("window") == "lopsided":  # Neither Hann's, nor symmetric, nor zero at its ends.
+            constants["window"] = (constants["window"] + 0.1) * np.linspace(0.5, 1.5, params["n_fft"])
         if self._op == "logmel":
             constants["filters"] = mel_filters(params["sample_rate"], params["n_fft"], params["mels"])
         return {name: array.astype(np.float32) for name, array in constants.items()}
@@ -63,7 +65,9 @@ class StftWorkload(Workload):
             spectrum[:, [0] if self.case.params["n_fft"] % 2 else [0, -1], :, 1] = 0
             inputs = {"spectrum": spectrum}
         else:
-            inputs = {name: noisy_tones(self._shapes[name], name, variant) for name in input_names}
+            inputs = {
+                name: with_gains(noisy_tones(self._shapes[name], name, variant), self.case) for name in input_names
+            }
         if self.case.params["backward"]:
             shape = self._shapes[output_names[-1]]
             inputs["upstream"] = np.asarray(generator.uniform(-1 if shape else 0.5, 1, shape), dtype=np.float32)

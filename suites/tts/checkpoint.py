@@ -46,7 +46,7 @@ def read_checkpoint(model: str, file: str) -> tuple[Any, Arrays]:
         weights = {f"{model}.{name}": np.ascontiguousarray(array, np.float32) for name, array in weights.items()}
         check_shapes(weights, transformer_parts(model, sizes))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         raise UsageError(f"{file} is not a WhisperSpeech {model.upper()} model that can be run: {cause}.") from None
     return sizes, weights
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, normalize
 
+from ..decoding.projection import project
 from ..decoding.transformer import Decoder, Encoder, SummedEmbedding
 from .settings import (
     ACOUSTIC_CODES,
@@ -62,8 +63,8 @@ class QuantizerHeads(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """(B, width) to (B, quantizers, tokens)."""
-        parts = gelu(self.splitter(x)).chunk(len(self.heads), dim=-1)
-        return torch.stack([head(part) for head, part in zip(self.heads, parts)], dim=1)
+        parts = gelu(project(self.splitter, x)).chunk(len(self.heads), dim=-1)
+        return torch.stack([project(head, part) for head, part in zip(self.heads, parts)], dim=1)
 
 
 def acoustic_decoder(sizes: S2A) -> Decoder:

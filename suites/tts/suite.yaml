@@ -3,6 +3,7 @@ version: 1
 workload: .workload:TtsWorkload
 throughput: {metric: rtfx, unit: × real time, counter: audio_seconds}
 shows_stages: true
+golden: speechbench_data.golden:tts.json
 
 parameters:
   size: {type: str, default: tiny, choices: [micro, tiny, base, small], help: Of the seeded models. micro is for tests}

@@ -121,7 +121,7 @@ class TtsWorkload(Workload):
         errors = relative_errors(eager, {name: expected[name] for name in STAGES}, STAGES)
         return {**errors, "wave": errors["vocoder"], **{f"{m}_chosen_logits": errors[f"{m}_logits"] for m in _MODELS}}
 
-    def further_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
+    def stage_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
         """Each stage alone, on a batch of the timed size that repeats the reference's items."""
         if not isinstance(backend, Generation):
             return {}

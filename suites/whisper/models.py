@@ -92,8 +92,8 @@ def _read_model(folder: Path, name: str, language: str) -> Model:
     has_twin_stacks = all(sizes[f"encoder_{key}"] == sizes[f"decoder_{key}"] for key in ("attention_heads", "ffn_dim"))
     if not has_twin_stacks or sizes.get("activation_function", "gelu") != "gelu" or sizes.get("scale_embedding"):
         raise UsageError(f"{name} departs from Whisper's architecture in its heads, activation or embedding scale.")
-    keys = ("d_model", "encoder_attention_heads", "encoder_ffn_dim", "encoder_layers", "decoder_layers")
-    keys += ("num_mel_bins", "vocab_size", "max_source_positions", "max_target_positions")
+    keys = ["d_model", "encoder_attention_heads", "encoder_ffn_dim", "encoder_layers", "decoder_layers"]
+    keys += ["num_mel_bins", "vocab_size", "max_source_positions", "max_target_positions"]
     return Model(
         Config(*(int(sizes[key]) for key in keys)),
         _prompt(generation, name, language),

@@ -33,7 +33,9 @@ class WhisperSuite(Suite):
         if model.folder:
             check_weight_files(model.folder)
         # Whisper's own limit: the other half of the context is for earlier text.
-        most, forced = model.config.length // 2, params["tokens"] or (not model.folder and _TOKENS_OF_A_RANDOM_MODEL)
+        most, forced = model.config.length // 2, params["tokens"]
+        if forced is None:
+            forced = 0 if model.folder else _TOKENS_OF_A_RANDOM_MODEL
         if forced > most:
             raise UsageError(f"tokens={forced} is out of range: this model generates at most {most}.")
         suppress = sorted({*model.suppress, *([model.end] if forced else [])})

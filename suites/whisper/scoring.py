@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 from speechbench import Account, Case, UsageError
 
@@ -99,15 +99,13 @@ def _count_errors(clips: Sequence[_Clip], folder: Path, language: str) -> list[s
     return [f"WER is of the {len(scored)} clips that have a transcript, of {len(clips)}."] * (len(scored) < len(clips))
 
 
-def _normaliser(folder: Path, language: str) -> Callable[[str], str]:
+def _normaliser(folder: Path, language: str) -> Any:
     normalisers: Any = need("transformers.models.whisper.english_normalizer")
     try:
         spellings = json.loads((folder / "normalizer.json").read_bytes()) if language == "en" else None
     except (OSError, ValueError):
         raise UsageError("the model's normalizer.json, with Whisper's spellings, is missing or damaged.") from None
-    normalise: Callable[[str], str]
-    normalise = normalisers.BasicTextNormalizer() if spellings is None else normalisers.EnglishTextNormalizer(spellings)
-    return normalise
+    return normalisers.BasicTextNormalizer() if spellings is None else normalisers.EnglishTextNormalizer(spellings)
 
 
 def _wer(clips: Sequence[_Clip]) -> dict[str, float]:

@@ -4,6 +4,7 @@ workload: .workload:WhisperWorkload
 throughput: {metric: rtfx, unit: × real time, counter: audio_seconds}
 quality: wer
 shows_stages: true
+golden: speechbench_data.golden:whisper.json
 
 parameters:
   model:
@@ -23,7 +24,7 @@ parameters:
   batch_size: {type: int, default: 1, min: 1, max: 4096, help: Windows of up to 30 s in a batch}
   beam_size: {type: int, default: 1, min: 1, max: 64, help: 1 is greedy}
   language: {type: str, default: en, help: Whisper's code for it}
-  tokens: {type: int, min: 1, help: "Force this many tokens a window, and give no WER. Seeded weights default to 32"}
+  tokens: {type: int, min: 0, help: "Force this many tokens a window, without a WER. Default: 0, or with seeded weights 32"}
 
 presets:
   quick:

@@ -13,11 +13,14 @@ from speechbench.contract.backend import Arrays
 from ..decoding.weights import Sources, block_names, check_shapes, is_key_bias, joined, seeded_weights
 from .checkpoint import read_weights
 from .model import parts
+from .models import SPECIAL_TOKENS
 from .settings import Config
 
 #: The decoder's head is its embedding, and only the second is among the weights.
 HEAD, EMBEDDING = "decoder.head.weight", "decoder.embedding.table.weight"
 
+# So that a seeded model does end its text, unless a length is forced.
+_END_GAIN = 3
 _BLOCK: Sources = {
     "attention_norm": ("self_attn_layer_norm",),
     "qkv": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
@@ -37,6 +40,7 @@ def load_weights(config: Config, folder: str | None) -> Arrays:
         weights = seeded_weights(parts(config))
         # The head's smaller scale, or each token's own logit would dwarf the rest, and it would repeat for ever.
         weights[EMBEDDING] = weights.pop(HEAD)
+        weights[EMBEDDING][-len(SPECIAL_TOKENS)] *= _END_GAIN
         return weights
     state = read_weights(Path(folder))
     try:

@@ -55,8 +55,10 @@ class WhisperWorkload(Workload):
         gain, count = np.float32(1 - _GAIN_STEP * variant), len(self._windows)
         affordable = int(_CHECKING_FLOPS / self._config.flops(0, 1))
         checked = min(count, _MOST_CHECKED_WINDOWS, max(affordable, 2))
+        gains = self.case.data.get("gains", [1] * count)  # Of a conformance case.
+        scaled = (np.rint(window * (gain * own)).clip(-32768, 32767) for window, own in zip(self._samples, gains))
         return {
-            "samples": np.concatenate([np.rint(window * gain).astype(np.int16) for window in self._samples]),
+            "samples": np.concatenate([window.astype(np.int16) for window in scaled]),
             "lengths": np.array([len(window) for window in self._samples]),
             "checked": (np.arange(checked) * count // checked - variant) % count,
         }
@@ -86,7 +88,7 @@ class WhisperWorkload(Workload):
         chosen = chosen_logit_errors(eager, expected)["chosen_logits"]
         return {**errors, "chosen_logits": max(chosen, errors["prefill"], errors.get("decode", 0.0))}
 
-    def further_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
+    def stage_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
         """Each stage alone, on a batch of the timed size that repeats the reference's windows."""
         if not isinstance(backend, Transcriber):
             return {}
@@ -117,7 +119,7 @@ class WhisperWorkload(Workload):
 
 def _by_stage(outputs: Arrays) -> Arrays:
     """The logits after the prompt are the prefill's, and the later ones the decode steps'."""
-    stages = {name: outputs[name] for name in ("features", "encoder") if name in outputs}
+    stages: Arrays = {name: outputs[name] for name in ("features", "encoder") if name in outputs}
     if "logits" in outputs:
         stages |= {"prefill": outputs["logits"][:, :1], "decode": outputs["logits"][:, 1:]}
     return {name: array for name, array in stages.items() if array.size}

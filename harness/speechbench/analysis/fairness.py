@@ -12,18 +12,21 @@ def unfair_because(row: Row, arm: Arm, other: Row, other_arm: Arm) -> str | None
     """Why no ratio between these rows is fair, as a sentence, or None."""
     if other.status != "ok":
         return f"No ratio, since {other.backend} is {other.status}."
-    causes = []
-    if row.inputs_hash != other.inputs_hash:
-        causes.append(f"it was given other inputs than {other.backend}")
-    for name in sorted(row.counters.keys() & other.counters.keys()):
-        if not math.isclose(row.counters[name], other.counters[name]):
-            causes.append(f"it did {row.counters[name]:g} {name} a step and {other.backend} {other.counters[name]:g}")
+    causes = other_work(row, other, other.backend)
     for each, planned in ((row, arm.threads), (other, other_arm.threads)):
         if each.threads != planned and row.threads != other.threads:
             causes.append(f"{each.backend} changed torch's threads from {planned} to {each.threads}")
     if len(row.rounds) != len(other.rounds):
         causes.append(f"its rounds are not paired with those of {other.backend}")
     return f"No ratio, since {'; '.join(causes)}." if causes else None
+
+
+def other_work(row: Row, other: Row, other_name: str) -> list[str]:
+    causes = [f"it was given other inputs than {other_name}"] * (row.inputs_hash != other.inputs_hash)
+    for name in sorted(row.counters.keys() & other.counters.keys()):
+        if not math.isclose(row.counters[name], other.counters[name]):
+            causes.append(f"it did {row.counters[name]:g} {name} a step and {other_name} {other.counters[name]:g}")
+    return causes
 
 
 def declared_differences(row: Row, arm: Arm, other: Row, other_arm: Arm) -> list[str]:

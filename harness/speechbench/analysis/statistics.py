@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean, median, stdev
 
 from ..results.model import Comparison, Verdict
@@ -21,20 +22,53 @@ def step_time(rounds: Rounds) -> float:
     return median(process_medians(rounds))
 
 
-def log_interval(values: Sequence[float]) -> tuple[float, float, float]:
-    """The geometric mean of two or more values, and Student's t interval around it."""
-    from scipy.special import stdtrit  # Slow to import, and a misspelt flag should be answered at once.
+@dataclass(frozen=True)
+class Estimate:
+    """A mean of logarithms, for Student's t."""
 
-    logs = [math.log(value) for value in values]
-    half_width = float(stdtrit(len(logs) - 1, (1 + CONFIDENCE) / 2)) * stdev(logs) / math.sqrt(len(logs))
-    mean = fmean(logs)
-    return math.exp(mean), math.exp(mean - half_width), math.exp(mean + half_width)
+    mean: float
+    standard_error: float
+    degrees_of_freedom: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Estimate:
+        """From two or more."""
+        logs = [math.log(value) for value in values]
+        return cls(fmean(logs), stdev(logs) / math.sqrt(len(logs)), len(logs) - 1)
+
+    def quantile(self, probability: float) -> float:
+        from scipy.special import stdtrit  # Slow to import, and a misspelt flag should be answered at once.
+
+        return math.exp(self.mean + float(stdtrit(self.degrees_of_freedom, probability)) * self.standard_error)
+
+    def interval(self) -> tuple[float, float, float]:
+        """The geometric mean, and the bounds around it."""
+        return math.exp(self.mean), self.quantile((1 - CONFIDENCE) / 2), self.quantile((1 + CONFIDENCE) / 2)
+
+    def as_comparison(self, margin: float) -> Comparison:
+        speedup, low, high = self.interval()
+        return Comparison(speedup=speedup, low=low, high=high, verdict=verdict(low, high, margin))
+
+
+def log_interval(values: Sequence[float]) -> tuple[float, float, float]:
+    return Estimate.of(values).interval()
+
+
+def paired_speedup(baseline: Rounds, other: Rounds) -> Estimate:
+    """From the ratio within each round, where both backends met the same machine."""
+    return Estimate.of([a / b for a, b in zip(process_medians(baseline), process_medians(other))])
+
+
+def unpaired_speedup(baseline: Rounds, other: Rounds) -> Estimate:
+    """Welch's, for two runs. It cannot see what differed between the runs as a whole."""
+    sides = [Estimate.of(process_medians(rounds)) for rounds in (baseline, other)]
+    variance = sum(side.standard_error**2 for side in sides)
+    spread = sum(side.standard_error**4 / side.degrees_of_freedom for side in sides)
+    return Estimate(sides[0].mean - sides[1].mean, math.sqrt(variance), variance**2 / spread if spread else 1)
 
 
 def compare_paired(baseline: Rounds, other: Rounds, margin: float) -> Comparison:
-    """From the ratio within each round, where both backends met the same machine."""
-    speedup, low, high = log_interval([a / b for a, b in zip(process_medians(baseline), process_medians(other))])
-    return Comparison(speedup=speedup, low=low, high=high, verdict=verdict(low, high, margin))
+    return paired_speedup(baseline, other).as_comparison(margin)
 
 
 def verdict(low: float, high: float, margin: float) -> Verdict:

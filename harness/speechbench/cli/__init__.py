@@ -11,10 +11,14 @@ import typer
 
 from .. import __version__
 from ..contract.errors import UsageError
+from .compare import compare
 from .doctor import doctor
+from .golden import golden
 from .list import list_suites
 from .report import report
 from .run import run
+from .selftest import selftest
+from .validate import validate
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -24,9 +28,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 app.command()(run)
+app.command()(validate)
+app.command()(compare)
 app.command()(report)
 app.command("list")(list_suites)
 app.command()(doctor)
+app.command()(selftest)
+app.command()(golden)
 
 
 def _print_version(asked: bool) -> None:

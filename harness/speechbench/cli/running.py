@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
+from ..analysis.gate import gate_run
 from ..analysis.summary import failures
 from ..contract.errors import UsageError
 from ..plan.build import build_plan
 from ..plan.model import Plan
 from ..plan.request import Request
 from ..report import render
+from ..report.cells import plain
+from ..report.comparison import gate_lines
 from ..report.plan_listing import list_plan
 from ..results.folder import new_folder, refuse_earlier_run
+from ..results.model import Results
 from ..results.storage import FILE_NAME
 from ..runner.hosts import Hosts
 from ..tools.benchmark import run_benchmark
+from .gating import exit_status
 from .progress import show_progress
 
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
-def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool) -> int:
+def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool, bisect: bool = False) -> int:
     """Returns the exit status."""
     if resume and out is None:
         raise UsageError("--resume needs the earlier run's folder: --out DIR.")
@@ -35,21 +41,31 @@ def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool)
             return 0
         folder = out or new_folder("all" if plan.followed_by else plan.suite, plan.preset)
         try:
-            return _run_plan(plan, hosts, folder, resume)
+            results = _run_plan(plan, hosts, folder, resume)
         except KeyboardInterrupt:
             _say_how_to_resume(request, folder)
-            return _INTERRUPTED
+            return INTERRUPTED
+    status = say_failures(failures(results))
+    if not request.gate:
+        return status
+    gate = gate_run(results)
+    print("\n".join(gate_lines(gate)))
+    return exit_status(gate, bisect, has_failed=bool(status))
 
 
-def _run_plan(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> int:
+def say_failures(causes: Sequence[str]) -> int:
+    """Returns the exit status."""
+    if causes:
+        print(f"failed: {'; '.join(map(plain, causes))}.", file=sys.stderr)
+    return int(bool(causes))
+
+
+def _run_plan(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> Results:
     with show_progress(live=not plan.in_process) as progress:
         results = run_benchmark(plan, hosts, folder, resume, progress)
     print(render(results, "table"))
     print(f"Reports are in {folder}: report.html, report.md, results.csv, results.json, logs/", flush=True)
-    causes = failures(results)
-    if causes:
-        print(f"failed: {'; '.join(causes)}.", file=sys.stderr)
-    return int(bool(causes))
+    return results
 
 
 def _say_how_to_resume(request: Request, folder: Path) -> None:

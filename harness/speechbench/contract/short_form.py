@@ -8,6 +8,8 @@ from typing import Any, Callable
 from .errors import Unsupported
 from .lazy import drain
 
+NO_FUNCTION = "it defines no function"
+
 
 class ShortForm:
     def __init__(self, module: ModuleType) -> None:
@@ -18,7 +20,7 @@ class ShortForm:
         """The backend's function, whose result is finished when it returns. Raises `Unsupported` if there is none."""
         function = getattr(self._module, name, None)
         if not callable(function):
-            raise Unsupported(f"it defines no function {name}()")
+            raise Unsupported(f"{NO_FUNCTION} {name}()")
         return self.finished(function)
 
     def finished(self, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -73,6 +73,10 @@ class Workload(ABC):
         """The errors of checks that need calls of their own. Made once, outside the timing pass."""
         return {}
 
+    def stage_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
+        """The error of each stage in order, when it is fed the reference's input to that stage."""
+        return {}
+
     def counters(self) -> Mapping[str, float]:
         """The work in one step, such as frames. Each is also reported as a rate, `NAME_per_second`."""
         return {}

@@ -13,6 +13,7 @@ from .arms import COMMON_OPTIONS, Candidate, apply_options, find_candidates, mak
 from .cases import Settings, expand_cases, parse_settings, split_set_flags
 from .discovery import InstalledSuite, load_suite, suite_names
 from .manifest import Preset, UserPreset
+from .margins import GATE_MARGIN, GATE_ROUNDS, MARGIN, parse_margin
 from .model import Plan, PlannedCase, PublishedTable, Schedule
 from .parameters import Parameter
 from .request import Request
@@ -23,7 +24,6 @@ DEFAULT_PRESET = "quick"
 _ROUNDS = Parameter(type="int", min=1, max=1000, default=6)
 _SECONDS = Parameter(type="float", min=0.001, max=3600, default=1.0)
 _TIMEOUT = Parameter(type="float", min=0.001, default=600.0)
-_MARGIN_PERCENT = Parameter(type="float", min=0, max=100, default=5.0)
 
 
 class Machine(Protocol):
@@ -37,7 +37,7 @@ class Machine(Protocol):
 
 
 @dataclass(frozen=True)
-class _Source:
+class Source:
     """A suite, with the presets that apply: the suite's own, then the user's."""
 
     suite: InstalledSuite
@@ -65,8 +65,18 @@ def build_plan(request: Request, machine: Machine) -> Plan:
 def _plan_suite(request: Request, machine: Machine) -> Plan:
     command = request.command()
     source, request = _open(request)
-    suite, throughput = source.suite, source.suite.manifest.throughput
     cases, swept = _cases(source, request)
+    plan = assemble(source, request, cases, machine)
+    if request.gate and sum(arm.named or not arm.refusal for arm in plan.backends) < 2:
+        raise UsageError("--gate needs a baseline and a backend to judge, as in --backend old=… --backend new=….")
+    arms = with_companions(source.suite, plan.backends)
+    published = [table for table in source.suite.published() if _matches(table, cases)]
+    return plan.model_copy(update={"backends": arms, "swept": swept, "published": published, "command": command})
+
+
+def assemble(source: Source, request: Request, cases: list[PlannedCase], machine: Machine) -> Plan:
+    """The plan of these cases, with the request's backends and protocol."""
+    suite, throughput = source.suite, source.suite.manifest.throughput
     candidates = find_candidates(suite, [parse_spec(text) for text in request.backends])
     apply_options(candidates, source.options, source.file)
     apply_options(candidates, request.options)
@@ -87,26 +97,23 @@ def _plan_suite(request: Request, machine: Machine) -> Plan:
         workload_version=suite.manifest.version,
         preset=source.title,
         cases=cases,
-        swept=swept,
-        backends=with_companions(suite, arms),
+        backends=arms,
         in_process=request.in_process,
         throughput=throughput.metric if throughput else None,
         throughput_unit=throughput.unit if throughput else "",
         throughput_counter=throughput.counter if throughput else None,
         quality=suite.manifest.quality,
         shows_stages=suite.manifest.shows_stages,
-        published=[table for table in suite.published() if _matches(table, cases)],
-        command=command,
         **protocol,
     )
 
 
-def _open(request: Request) -> tuple[_Source, Request]:
+def _open(request: Request) -> tuple[Source, Request]:
     """The suite and its presets. A user's file also fills in what the flags leave open."""
     path = Path(request.suite).expanduser()
     if path.suffix.lower() not in (".yaml", ".yml") and "/" not in request.suite:
         suite, name = load_suite(request.suite), request.preset or DEFAULT_PRESET
-        return _Source(suite, name, [_preset(suite, name)]), request
+        return Source(suite, name, [_preset(suite, name)]), request
     own = read_yaml(path, UserPreset)
     options = [f"{label}.{key}={value}" for label, given in own.options.items() for key, value in given.items()]
     if any(spec.is_file or spec.python for spec in map(parse_spec, own.backends)):
@@ -121,7 +128,7 @@ def _open(request: Request) -> tuple[_Source, Request]:
         **{key: getattr(own, key) for key in COMMON_OPTIONS if getattr(request, key) is None},
     )
     presets = [_preset(suite, base), own] if base else [own]
-    return _Source(suite, path.stem, list(presets), path.absolute(), options), request
+    return Source(suite, path.stem, list(presets), path.absolute(), options), request
 
 
 def _preset(suite: InstalledSuite, name: str) -> Preset:
@@ -130,7 +137,7 @@ def _preset(suite: InstalledSuite, name: str) -> Preset:
     return suite.manifest.presets[name]
 
 
-def _cases(source: _Source, request: Request) -> tuple[list[PlannedCase], list[str]]:
+def _cases(source: Source, request: Request) -> tuple[list[PlannedCase], list[str]]:
     parameters = source.suite.manifest.parameters
     below: list[Settings] = []
     named: dict[str, Settings] = {}
@@ -145,25 +152,21 @@ def _cases(source: _Source, request: Request) -> tuple[list[PlannedCase], list[s
     return expand_cases(source.suite, source.title, below, named, flags)
 
 
-def _protocol(source: _Source, request: Request) -> dict[str, Any]:
+def _protocol(source: Source, request: Request) -> dict[str, Any]:
     def setting(flag: str, parameter: Parameter, *given: Any) -> Any:
         return next((parameter.parse(flag, value) for value in given if value is not None), parameter.default)
 
     rounds = setting("--rounds", _ROUNDS, request.rounds, source.latest("rounds"))
+    if request.gate and request.rounds is None:
+        rounds = max(rounds, GATE_ROUNDS)
     return {
         "rounds": 1 if request.in_process else rounds,
         "seconds": setting("--seconds", _SECONDS, request.seconds, source.latest("seconds")),
         "timeout_s": setting("--timeout", _TIMEOUT, request.timeout, source.latest("timeout")),
-        "margin": setting("--margin", _MARGIN_PERCENT, _percent(request.margin)) / 100,
+        "margin": parse_margin(request.margin, GATE_MARGIN if request.gate else MARGIN),
         "memory_limit_bytes": _memory_limit(request.memory_limit),
         "schedule": _schedule(request, source.latest("schedule") or Schedule()),
     }
-
-
-def _percent(text: str | None) -> str | None:
-    if text is not None and not text.endswith("%"):
-        raise UsageError(f"--margin is a percentage, such as 5%, not {text!r}.")
-    return text and text[:-1]
 
 
 def _memory_limit(text: str | None) -> int | None:

@@ -12,13 +12,16 @@ from pathlib import Path
 
 from ..contract.errors import UsageError, unknown_name
 from ..contract.suite import Suite
-from .manifest import BackendEntry, Manifest, PublishedTables, SharedBackends
+from .manifest import BackendEntry, Conformance, Manifest, PublishedTables, SharedBackends
 from .model import PublishedTable
 from .parameters import Parameter
 from .yaml_files import read_yaml
 
 SUITES_GROUP = "speechbench.suites"
 BACKENDS_GROUP = "speechbench.backends.{suite}"
+#: The harness's own workload, with which it tests itself. It is not listed, and is no part of `all`.
+SELFTEST = "selftest"
+_SELFTEST_PACKAGE = "speechbench.selftest"
 _SHARED_PACKAGE = "speechbench.backends"
 
 
@@ -38,8 +41,15 @@ class InstalledSuite:
     def published(self) -> list[PublishedTable]:
         if self.manifest.published is None:
             return []
-        package, _, name = self.manifest.published.partition(":")
-        return read_yaml(Path(str(files(package) / name)), PublishedTables).tables
+        return read_yaml(_packaged(self.manifest.published), PublishedTables).tables
+
+    def conformance(self) -> Conformance | None:
+        file = _packaged(f"{self.hooks.package}:conformance.yaml")
+        return read_yaml(file, Conformance) if file.exists() else None
+
+    @property
+    def golden_file(self) -> Path | None:
+        return _packaged(self.manifest.golden) if self.manifest.golden else None
 
 
 def suite_names() -> list[str]:
@@ -48,10 +58,10 @@ def suite_names() -> list[str]:
 
 def load_suite(name: str) -> InstalledSuite:
     points = entry_points(group=SUITES_GROUP)
-    if name not in points.names:
+    if name not in (*points.names, SELFTEST):
         raise unknown_name("suite", name, suite_names())
     try:
-        hooks = points[name].load()
+        hooks = Suite(_SELFTEST_PACKAGE) if name == SELFTEST else points[name].load()
         package = hooks.package
     except Exception as error:
         raise UsageError(f"the suite {name} does not load: {type(error).__name__}: {error}") from None
@@ -99,6 +109,11 @@ def peer_interpreter(entry: BackendEntry) -> str | None:
         return None
     python = Path(sys.prefix) / "speechbench-peers" / entry.peer / "python"
     return str(python) if python.exists() else None
+
+
+def _packaged(reference: str) -> Path:
+    package, _, name = reference.partition(":")
+    return Path(str(files(package) / name))
 
 
 def _absolute(reference: str, package: str) -> str:

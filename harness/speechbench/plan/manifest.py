@@ -86,6 +86,25 @@ class Manifest(_Strict):
     shows_stages: bool = False
     #: PACKAGE:FILE, a YAML file of `PublishedTables`.
     published: str | None = None
+    #: PACKAGE:FILE, where `speechbench golden` keeps the golden values.
+    golden: str | None = None
+
+
+class ConformanceCase(_Strict):
+    #: A backend must pass it. It may decline the others.
+    core: bool = False
+    #: Too large for a laptop, and run only on request.
+    large: bool = False
+    set: dict[str, Any] = {}
+    #: On top of what the parameters resolve to: for inputs that no parameter can ask for.
+    data: dict[str, Any] = {}
+
+
+class Conformance(_Strict):
+    """A suite's conformance.yaml."""
+
+    set: dict[str, Any] = {}
+    cases: dict[str, ConformanceCase] = Field(min_length=1)
 
 
 class PublishedTables(_Strict):

@@ -19,6 +19,8 @@ class PlannedCase(Stored):
     name: str
     params: dict[str, Any]
     data: dict[str, Any] = {}
+    #: Of a conformance case: it must pass. The others may be declined.
+    core: bool = False
 
     @field_serializer("data")
     def _without_local_keys(self, data: dict[str, Any]) -> dict[str, Any]:
@@ -89,6 +91,8 @@ class PublishedTable(Stored):
 
 
 class Plan(Stored):
+    #: A validation has the suite's conformance cases, and no times.
+    kind: Literal["run", "validation"] = "run"
     suite: str
     workload: str
     workload_version: int

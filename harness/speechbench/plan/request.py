@@ -28,9 +28,10 @@ class Request:
     profile: bool = False
     schedule: str | None = None
     in_process: bool = False
+    gate: bool = False
 
-    def command(self) -> list[str]:
-        words = ["run", self.suite]
+    def command(self, verb: str = "run") -> list[str]:
+        words = [verb, self.suite]
         for field in fields(self)[1:]:
             value, flag = getattr(self, field.name), "--" + field.name.replace("_", "-")
             if field.name in _REPEATED_FLAGS:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..results.model import Comparison, Row
 from ..units import format_seconds, format_size, three_digits
 
 NOTHING = "–"
+_CASES_NAMED = 3
 
 
 def plain(text: object) -> str:
     """On one line, and without the characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text))
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]+", " ", str(text))
 
 
 def optional(value: Any, show: Callable[[Any], str], otherwise: str = NOTHING) -> str:
@@ -59,7 +60,15 @@ def ratio(value: float) -> str:
 
 
 def speedup(comparison: Comparison) -> str:
-    return f"{ratio(comparison.speedup)}× ({ratio(comparison.low)}–{ratio(comparison.high)})"
+    return interval(comparison.speedup, comparison.low, comparison.high)
+
+
+def interval(value: float, low: float, high: float) -> str:
+    return f"{ratio(value)}× ({ratio(low)}–{ratio(high)})"
+
+
+def some_of(cases: Sequence[str]) -> str:
+    return "; ".join(cases) if len(cases) <= _CASES_NAMED else f"{len(cases)} cases"
 
 
 def backend_title(row: Row, usual_precision: str | None) -> str:

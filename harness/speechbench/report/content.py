@@ -4,27 +4,15 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from ..plan.model import Plan
 from ..results.model import Environment, Results, Row
-from . import cells
+from . import cells, conformance
 from .cells import NOTHING, plain
+from .table import Table
 
 _TOP_OPERATORS = 12
 _IN_SUMMARY = ("flops_per_second", "bytes_per_second", "share_of_ceiling")
-_CASES_NAMED_IN_A_NOTE = 3
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    #: A row that is shorter than the header has a last cell that runs across the rest.
-    rows: list[list[str]]
-    #: The first columns hold names, and are set flush left.
-    name_columns: int = 1
-    caption: str = ""
 
 
 def title(results: Results) -> str:
@@ -37,12 +25,12 @@ def subtitle(results: Results) -> str:
     names = [each.devices[arm.device] for each in environment.interpreters.values() if arm.device in each.devices]
     hardware = environment.cpu if arm.device == "cpu" else names[0] if names else ""
     parts = [f"{arm.device} ({hardware})" if hardware else arm.device, arm.dtype]
-    parts += [_counted(arm.threads, "thread"), _counted(plan.rounds, "round")]
+    parts += [_counted(arm.threads, "thread"), *[_counted(plan.rounds, "round")] * (plan.kind == "run")]
     return plain(", ".join(parts))
 
 
 def shared_parameters(plan: Plan) -> str:
-    first = plan.cases[0].params
+    first = plan.cases[0].params if plan.kind == "run" else {}  # Conformance cases go beyond their parameters.
     same = {key: value for key, value in first.items() if all(case.params.get(key) == value for case in plan.cases)}
     return plain(" ".join(f"{key}={value}" for key, value in same.items() if value is not None))
 
@@ -56,11 +44,14 @@ def backend_title(row: Row, plan: Plan) -> str:
 
 
 def ok_rows(results: Results) -> list[Row]:
-    return [row for row in results.results if row.status == "ok"]
+    """Those with a time, of which a validation has none."""
+    return [row for row in results.results if row.status == "ok" and row.median_s]
 
 
 def summary_table(results: Results) -> Table:
     plan = results.plan
+    if plan.kind == "validation":
+        return conformance.matrix(results)
     names, quality = _name_header(plan), _quality(results)
     header = [
         *names,
@@ -135,6 +126,8 @@ def compilation_table(results: Results) -> Table:
 
 def notes(results: Results) -> list[str]:
     """What a reader must know about a row before believing its number. Cases with the same note share it."""
+    if results.plan.kind == "validation":
+        return conformance.notes(results)
     cases: dict[tuple[str, str], list[str]] = {}
     companions = {arm.label: arm.companion for arm in results.plan.backends}
     rows = ok_rows(results)
@@ -146,7 +139,7 @@ def notes(results: Results) -> list[str]:
             cases.setdefault((row.backend, " ".join(own)), []).append(row.case)
     lines = [plain(f"Every row: {' '.join(common)}")] if common else []
     for (backend, note), names in cases.items():
-        where = "; ".join(names) if len(names) <= _CASES_NAMED_IN_A_NOTE else f"{len(names)} cases"
+        where = cells.some_of(names)
         lines.append(plain(f"{backend}{'' if len(names) == len(results.plan.cases) else f' ({where})'}: {note}"))
     return lines
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from ..results.model import Results
 from . import content, plots
+from .conformance import device_table
 
 
 def render(results: Results) -> str:
@@ -20,6 +21,7 @@ def render(results: Results) -> str:
     return templates.get_template("report.html.j2").render(
         suites=[_suite(part) for part in results.by_suite()],
         warnings=results.warnings,
+        devices=device_table(results),
         environment=content.environment_table(results.environment),
         command=content.command(results.plan),
     )

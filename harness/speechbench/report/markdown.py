@@ -7,8 +7,9 @@ import re
 from ..results.model import Results
 from . import content
 from .cells import plain
-from .content import Table
+from .conformance import device_table
 from .grid import grid
+from .table import Table
 
 
 def render(results: Results) -> str:
@@ -22,6 +23,8 @@ def render(results: Results) -> str:
             "\n".join(f"- {escape(note)}" for note in content.notes(part)),
             *map(_section, content.further_tables(part)),
         ]
+    if results.device_checks:
+        blocks.append(_section(device_table(results)))
     blocks.append(_section(content.environment_table(results.environment)))
     blocks.append(f"To run it again:\n\n    {content.command(results.plan)}")
     return "\n\n".join(block for block in blocks if block) + "\n"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..plan.model import Arm, Plan
 from .cells import plain
-from .content import Table
+from .table import Table
 from .terminal import lay_out
 
 

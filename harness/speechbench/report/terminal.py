@@ -8,8 +8,9 @@ import textwrap
 from ..results.model import Results
 from . import content
 from .cells import plain
-from .content import Table
+from .conformance import device_table
 from .grid import grid
+from .table import Table
 
 _NARROWEST = 100
 _NARROWEST_RUN_ON = 40
@@ -17,6 +18,8 @@ _NARROWEST_RUN_ON = 40
 
 def render(results: Results) -> str:
     blocks = [block for part in results.by_suite() for block in _suite_blocks(part)]
+    if results.device_checks:
+        blocks.append(lay_out(device_table(results)))
     blocks.append("\n".join(wrapped(plain(warning), "warning: ") for warning in results.warnings))
     return "\n\n".join(block for block in blocks if block) + "\n"
 
@@ -25,7 +28,7 @@ def _suite_blocks(results: Results) -> list[str]:
     heading = (
         f"{content.title(results)}: {content.subtitle(results)}\n{wrapped(content.shared_parameters(results.plan))}"
     )
-    blocks = [heading, lay_out(content.summary_table(results))]
+    blocks = [heading.strip(), lay_out(content.summary_table(results))]
     blocks.append("\n".join(wrapped(note, "- ") for note in content.notes(results)))
     tables = [content.compilation_table(results), *[content.stage_table(results)] * results.plan.shows_stages]
     tables += [

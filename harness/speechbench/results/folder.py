@@ -17,13 +17,14 @@ from ..files import PARTIAL_SUFFIX
 from .storage import FILE_NAME
 
 LOGS = "logs"
-_RUN_FILES = (FILE_NAME, "report.md", "report.html", "results.csv")
+_RUN_FILES = (FILE_NAME, "report.md", "report.html", "results.csv", "junit.xml")
 
 
-def refuse_earlier_run(folder: Path) -> None:
+def refuse_earlier_run(folder: Path, can_resume: bool = True) -> None:
     for name in _RUN_FILES:
         if (folder / name).exists():
-            raise UsageError(f"{folder} holds an earlier run's {name}. Choose another --out, or add --resume.")
+            remedy = "Choose another --out" + ", or add --resume" * can_resume
+            raise UsageError(f"{folder} holds an earlier run's {name}. {remedy}.")
 
 
 def new_folder(*title: str) -> Path:

@@ -220,6 +220,8 @@ class Results(Stored):
     #: Whatever spoilt the run, each with what to do about it.
     warnings: list[str] = []
     results: list[Row]
+    #: Of a validation: whether each device's wait and memory probe work.
+    device_checks: list[Check] = []
 
     def by_suite(self) -> list[Results]:
         """One for each suite of the run. They share its environment and its rows, and are no copies."""

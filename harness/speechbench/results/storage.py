@@ -37,7 +37,8 @@ def load_results(path: Path) -> Results:
         where = ".".join(str(part) for part in first["loc"])
         raise UsageError(f"{file} is not a valid results file: {where}: {first['msg']}.") from None
     for row in results.results:
-        if not all(row.rounds) or (row.status == "ok" and not (row.median_s and row.rounds)):
+        is_timed = row.status == "ok" and results.plan.kind == "run"
+        if not all(row.rounds) or (is_timed and not (row.median_s and row.rounds)):
             raise UsageError(f"{file} is not a valid results file: the row of {row.backend} lacks its times.")
     return results
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..contract.suite import Case, Suite
 from ..plan.model import Arm, Plan
 from ..results.folder import LOGS, file_stem
-from ..results.model import Ceiling
+from ..results.model import Ceiling, Check
 from ..worker.channel import Message
 from ..worker.failure import Failure
 from .hosts import Hosts, key_of
@@ -78,9 +78,16 @@ class Launcher:
             return Ceiling(**settings, **worker.ask("ceilings", **settings))
         return None
 
-    def _own_worker(self, purpose: str) -> Worker:
+    def device_checks(self, device: str, python: str | None) -> list[Check]:
+        try:
+            with self._own_worker(f"the device {device}", python) as worker:
+                return [Check(**each) for each in worker.ask("check_device", device=device)]
+        except Failure as failure:
+            return [Check(name=f"{device}: opens", passed=False, detail=failure.reason)]
+
+    def _own_worker(self, purpose: str, python: str | None = None) -> Worker:
         limits = Limits(max(self.plan.timeout_s, 600.0))
-        return RemoteWorker(self._hosts.plain(None), self.folder / LOGS / "_reference.log", purpose, limits)
+        return RemoteWorker(self._hosts.plain(python), self.folder / LOGS / "_reference.log", purpose, limits)
 
     def _largest_that_fits(self, case: Case, precision: str, device: str) -> References:
         checked = case
@@ -88,7 +95,8 @@ class Launcher:
             try:
                 made = self._compute(checked, precision, device)
             except Failure as failure:
-                smaller = self.suite.smaller(checked) if failure.status == "oom" else None
+                may_shrink = failure.status == "oom" and self.plan.kind == "run"
+                smaller = self.suite.smaller(checked) if may_shrink else None
                 if smaller is None:
                     raise
                 checked = smaller
@@ -101,5 +109,7 @@ class Launcher:
         plan = self.plan
         with self._own_worker(case.name) as worker:
             job = {"workload": plan.workload, "version": plan.workload_version, "case": asdict(case)}
+            if plan.kind == "validation":
+                job["scratch"] = str(self._scratch / "_references")
             made: Message = worker.ask("reference", precision=precision, device=device, **job)
             return made

@@ -1,17 +1,18 @@
-"""The passes that one backend makes alone: its inspection and its profile."""
+"""The passes that one backend makes alone: its inspection, its profile, and a conformance case."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..contract.suite import Account, Case
 from ..files import write_atomically
-from ..plan.model import Arm, Schedule
+from ..plan.model import Arm, PlannedCase, Schedule
 from ..results.folder import file_stem
-from ..results.model import Profile, Row
+from ..results.model import Check, Profile, Row
+from ..worker.channel import Message
 from ..worker.failure import Failure
 from . import rows
 from .launcher import Launcher
@@ -77,3 +78,18 @@ def profile(launcher: Launcher, case: Case, arm: Arm, row: Row, schedule: Schedu
             )
     except Failure as failure:
         row.profile = Profile(error=failure.reason)
+
+
+def conform(launcher: Launcher, case: PlannedCase, arm: Arm, row: Row, golden: Callable[[Message], str | None]) -> None:
+    """`golden` is given the reference's fingerprints. It raises `Failure`, or may return a check's detail."""
+    row.log, plain = launcher.log_name(arm), case.to_case()
+    try:
+        with launcher.worker(plain, arm, "conformance") as (worker, loaded), _taking_ledger(row, worker):
+            rows.update(row, loaded)
+            references = launcher.references(plain, arm, loaded["precision"]).timed
+            if detail := golden(references["fingerprints"]):
+                row.checks.append(Check(name="golden values", passed=True, detail=detail))
+            rows.update(row, worker.ask("conform", references=references, may_refuse=not case.core))
+        rows.update(row, {"status": "ok", "reason": None, "finished": True})
+    except Failure as failure:
+        rows.fail(row, arm, failure)

@@ -9,6 +9,7 @@ from ..worker.failure import Failure
 from ..worker.ledger import worse
 
 NOT_MEASURED = "Not measured: the run had not come to this row. --resume goes on from there."
+NOT_CHECKED = "Not checked: the validation had not come to this row."
 
 
 def planned_rows(plan: Plan) -> list[Row]:
@@ -23,7 +24,7 @@ def _planned_row(plan: Plan, case: PlannedCase, arm: Arm) -> Row:
         params=case.params,
         backend=arm.label,
         status=refusal.status if refusal else "invalid",
-        reason=refusal.reason if refusal else NOT_MEASURED,
+        reason=refusal.reason if refusal else NOT_MEASURED if plan.kind == "run" else NOT_CHECKED,
         finished=refusal is not None,
         device=arm.device,
         precision=arm.dtype,

@@ -40,15 +40,20 @@ def run_benchmark(plan: Plan, hosts: Hosts, folder: Path, resume: bool, progress
         return stored
 
 
-def _starting_point(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> Results:
+def blank_results(plan: Plan, hosts: Hosts) -> Results:
     environment = capture_environment()
     pythons = [arm.python for part in plan.by_suite() for arm in part.backends if not arm.refusal]
     environment.interpreters = hosts.interpreters([None, *pythons])
+    return Results(environment=environment, plan=plan, results=planned_rows(plan))
+
+
+def _starting_point(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> Results:
+    blank = blank_results(plan, hosts)
     if not (resume and (folder / FILE_NAME).exists()):
         refuse_earlier_run(folder)
-        return Results(environment=environment, plan=plan, results=planned_rows(plan))
+        return blank
     earlier = load_results(folder)
-    results = resumed(earlier, plan, environment)
+    results = resumed(earlier, plan, blank.environment)
     edited = {arm.label for arm in edited_backends(earlier.plan, plan)}
     for index, fresh in enumerate(planned_rows(plan)):
         results.results[index].case = fresh.case  # Stored names have the home folder as ~.

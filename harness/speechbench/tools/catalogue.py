@@ -11,7 +11,7 @@ from ..plan.discovery import InstalledSuite, peer_interpreter
 from ..plan.manifest import BackendEntry
 from ..plan.model import Refusal
 from ..plan.parameters import Parameter
-from ..report.content import Table
+from ..report.table import Table
 from ..report.terminal import lay_out
 from ..runner.hosts import Hosts
 

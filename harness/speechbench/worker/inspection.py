@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import math
 import sys
-import traceback
 from collections.abc import Mapping
 from typing import Any
 
 from ..contract.backend import Arrays
-from .failure import describe
 from .feed import UNSEEN
 from .judge import Judge, check_finite
 from .ledger import Ledger
 from .memory import Peak, device_memory, measure_peak, peak_resident_bytes, resident_bytes
-from .observation import Observer
+from .observation import account_for_what_ran
 from .profiler import eager_share
 from .reference import spot_item
 from .rig import Rig
@@ -69,13 +67,10 @@ class Inspection:
         found |= {"compilation": self._compilation(), "versions": rig.versions()}
 
         if staged_step_s < _SHORT_STEP_S and references["files"]:
-            self._check_refilled_inputs(judge)
+            judge.check_refilled_inputs(UNSEEN)
 
-        rig.calling("the suite's further checks")
-        further = references["files"] and rig.workload.further_errors(rig.backend, inputs, expected)
-        if further:
-            judge.accept(further, "further checks", "the suite's further checks")
-            errors = {name: max(errors.get(name, 0.0), further.get(name, 0.0)) for name in {*errors, *further}}
+        further = judge.check_further(inputs, expected) if references["files"] else {}
+        errors = {name: max(errors.get(name, 0.0), further.get(name, 0.0)) for name in {*errors, *further}}
         metrics = rig.workload.metrics(rig.backend, answer, expected, errors)
         return {
             **found,
@@ -104,14 +99,6 @@ class Inspection:
             self._peaks.append(peak)
         return seconds, answer
 
-    def _check_refilled_inputs(self, judge: Judge) -> None:
-        """An answer that is remembered by its inputs' address is then wrong, however short the step is."""
-        rig, when = self._rig, "a call on new values in the same tensors"
-        rig.call(rig.prepare(0, 0), "a call on values seen before")
-        judge.check_inputs_intact()
-        rig.feed.refill(0, values_of=UNSEEN)
-        judge.check(rig.read(rig.call(rig.prepare(0, UNSEEN), when).outputs), UNSEEN, "refilled inputs", when)
-
     def _footprint(self) -> dict[str, Any]:
         held, free = device_memory(self._rig.device)
         return {
@@ -129,17 +116,6 @@ class Inspection:
         return {**graphs, "eager_share": eager_share(rig)}
 
     def _notes(self) -> list[str]:
-        rig = self._rig
-        rig.calling("its account of what ran")
-        notes = [*rig.backend.notes(), *(rig.optimizer.notes() if rig.optimizer else [])]
-        if any(peak.is_lower_bound for peak in self._peaks):
-            notes.append("Its memory was sampled, so a brief peak may have been missed.")
-        # Last of all, since watching operators changes what autograd and compilers do.
-        prepared, observer = rig.prepare(0, 1), Observer()
-        try:
-            with rig.compiling.eagerly(), observer:
-                rig.call(prepared, "the observation of its operators")
-        except Exception as error:
-            traceback.print_exc()
-            return [*notes, f"Its device and dtype could not be observed ({describe(error)})."]
-        return notes + observer.judge(rig.precision, rig.backend.setup.dtype, rig.device.type, self._ledger)
+        is_sampled = any(peak.is_lower_bound for peak in self._peaks)
+        sampled = ["Its memory was sampled, so a brief peak may have been missed."] * is_sampled
+        return [*account_for_what_ran(self._rig, self._ledger), *sampled]

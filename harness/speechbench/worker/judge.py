@@ -89,6 +89,28 @@ class Judge:
         expected = {name: array for name, array in load_reference(self._item_files[batch - 1]).items() if name in item}
         self.accept(self._errors(item, expected, "later batches", when), "later batches", when)
 
+    def check_further(self, inputs: Arrays, expected: Arrays) -> dict[str, float]:
+        """The suite's checks that need calls of their own. Returns the errors of those that are not of stages."""
+        rig = self._rig
+        rig.calling("the check of its stages")
+        stages = rig.workload.stage_errors(rig.backend, inputs, expected)
+        for name in self._beyond_tolerance(stages)[:1]:
+            self.accept({name: stages[name]}, "stages", "the first stage that diverges")
+        if stages:
+            self.accept(stages, "stages", "its stages")
+        rig.calling("the suite's further checks")
+        if further := rig.workload.further_errors(rig.backend, inputs, expected):
+            self.accept(further, "further checks", "the suite's further checks")
+        return further
+
+    def check_refilled_inputs(self, values_of: int) -> None:
+        """An answer that is remembered by its inputs' address is then wrong, however short the step is."""
+        rig, when = self._rig, "a call on new values in the same tensors"
+        rig.call(rig.prepare(0, 0), "a call on values seen before")
+        self.check_inputs_intact()
+        rig.feed.refill(0, values_of)
+        self.check(rig.read(rig.call(rig.prepare(0, values_of), when).outputs), values_of, "refilled inputs", when)
+
     def check_inputs_intact(self) -> None:
         self._rig.chore("the check of its inputs")
         changed = self._rig.feed.changed()

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import traceback
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..contract.backend import DTYPES
+from .failure import describe
 from .ledger import Ledger
+from .rig import Rig
 
 CHECK = "device and dtype as declared"
 # Scalars, masks and other small change in another dtype say nothing about where the work is done.
@@ -16,17 +19,22 @@ _SIGNIFICANT_SHARE = 0.01
 _INT8_STEP = 2.0**-3
 
 
-class Observer(TorchDispatchMode):
-    """Notes the largest floating-point result in each dtype and on each type of device."""
-
+class OperatorWatch(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._largest: dict[tuple[torch.dtype, str], int] = {}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        """torch would import its compiler, which takes seconds, only to keep it out of the next method."""
+        """torch would import its compiler, which takes seconds, only to keep it out of `__torch_dispatch__`."""
         return False
+
+
+class Observer(OperatorWatch):
+    """Notes the largest floating-point result in each dtype and on each type of device."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._largest: dict[tuple[torch.dtype, str], int] = {}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -56,6 +64,20 @@ class Observer(TorchDispatchMode):
         finer = [name for name, step in sorted(steps.items()) if step < _step(dtype)]
         notes = [f"It computes partly in {' and '.join(finer)}."] if finer else []
         return notes + (["It computes partly on the CPU."] if len(devices) > 1 else [])
+
+
+def account_for_what_ran(rig: Rig, ledger: Ledger) -> list[str]:
+    """Notes for the row. It comes last of all, since watching operators changes what autograd and compilers do."""
+    rig.calling("its account of what ran")
+    notes = [*rig.backend.notes(), *(rig.optimizer.notes() if rig.optimizer else [])]
+    prepared, observer = rig.prepare(0, 1), Observer()
+    try:
+        with rig.compiling.eagerly(), observer:
+            rig.call(prepared, "the observation of its operators")
+    except Exception as error:
+        traceback.print_exc()
+        return [*notes, f"Its device and dtype could not be observed ({describe(error)})."]
+    return notes + observer.judge(rig.precision, rig.backend.setup.dtype, rig.device.type, ledger)
 
 
 def _step(dtype: str) -> float:

@@ -18,7 +18,7 @@ import torch
 from ..contract.backend import DTYPES, Arrays
 from ..contract.device import Device
 from ..contract.suite import stored_data
-from ..contract.workload import Workload
+from ..contract.workload import Workload, frozen_random
 from ..files import cache_folder, write_atomically
 from .channel import Activity, Heartbeat
 from .feed import ROTATION, UNSEEN, digest
@@ -30,12 +30,20 @@ _KEEP_FOR_S = 24 * 3600
 
 
 def make_references(
-    heartbeat: Heartbeat, workload: str, version: int, case: Mapping[str, Any], precision: str, device: str
+    heartbeat: Heartbeat,
+    workload: str,
+    version: int,
+    case: Mapping[str, Any],
+    precision: str,
+    device: str,
+    scratch: str | None = None,
 ) -> dict[str, Any]:
+    """A validation gives a `scratch` folder in place of the cache, so that this torch really computes them."""
     loaded = load_workload(workload, case)
     settings = [sorted(case["params"].items()), stored_data(case["data"])]
     identity = [workload, version, _source_digest(loaded), settings, digest(loaded.weights())]
-    folder = cache_folder("references")
+    folder = Path(scratch) if scratch else cache_folder("references")
+    folder.mkdir(exist_ok=True)
 
     def exact(inputs: Arrays) -> tuple[Path, Arrays]:
         heartbeat.beat(Activity.REFERENCE, "the float64 reference")
@@ -43,17 +51,28 @@ def make_references(
         return file, _cached(file, loaded.reference, inputs, torch.float64, torch.device("cpu"))
 
     item_files = [str(exact(spot_item(loaded.inputs(batch, 0), batch))[0]) for batch in range(1, loaded.batches)]
-    files, anchor = [], {}
-    for variant in (*ROTATION, UNSEEN):
+    files, anchor, fingerprints = [], {}, {}
+    for variant in ROTATION if scratch else (*ROTATION, UNSEEN):
         inputs = loaded.inputs(0, variant)
         file, expected = exact(inputs)
         files.append(str(file))
+        if variant == 0 and scratch:
+            fingerprints = {name: fingerprint(array) for name, array in expected.items()}
         if variant == 0 and precision in DTYPES and precision != "fp32":
             heartbeat.beat(Activity.REFERENCE, f"eager torch's step in {precision}")
             file = folder / f"{file.stem}-{precision}-{device.replace(':', '')}-{torch.__version__}.npz"
             anchor = _cached(file, _eager_errors, loaded, inputs, expected, precision, device)
     _prune(folder)
-    return {"files": files, "item_files": item_files, "anchor": {name: float(error) for name, error in anchor.items()}}
+    errors = {name: float(error) for name, error in anchor.items()}
+    return {"files": files, "item_files": item_files, "anchor": errors, "fingerprints": fingerprints}
+
+
+def fingerprint(array: Any) -> list[float]:
+    """Its norm, and its sums under two fixed sets of random signs. An error in any entry shows in both."""
+    values = np.asarray(array).ravel()
+    values = np.concatenate([values.real, values.imag]) if np.iscomplexobj(values) else values.astype(np.float64)
+    signs = 2 * frozen_random("fingerprint").randint(0, 2, (2, len(values)), dtype=np.int8) - 1
+    return [math.sqrt(np.square(values).sum()), *(float((values * each).sum()) for each in signs)]
 
 
 def spot_item(arrays: Arrays, batch: int) -> Arrays:

@@ -10,6 +10,8 @@ from typing import Any
 from ..contract.stages import listening
 from .ceilings import measure_ceilings
 from .channel import Channel, Heartbeat, Message
+from .conformance import conform
+from .device_checks import check_device
 from .failure import classify
 from .inspection import Inspection
 from .ledger import Ledger
@@ -23,7 +25,7 @@ from .round import Round
 
 
 class Service:
-    """After `load`, a worker does one of: `measure_memory`, `examine`; `warm_up`, `turn`s, `finish`; `profile`."""
+    """After `load`, a worker does one of: `measure_memory`, `examine`; `warm_up`, `turn`s, `finish`; and so on."""
 
     def __init__(self, heartbeat: Heartbeat, mark_stages: bool = False) -> None:
         """`mark_stages` makes stages ranges for an outside profiler in the timed turns too, at some cost."""
@@ -65,6 +67,12 @@ class Service:
 
     def _examine(self, references: Message, seconds: float) -> Message:
         return self._inspection.examine(references, seconds)
+
+    def _conform(self, references: Message, may_refuse: bool) -> Message:
+        return conform(self._rig, references, self._ledger, may_refuse)
+
+    def _check_device(self, device: str) -> list[Message]:
+        return check_device(device)
 
     def _profile(self, **arguments: Any) -> Message:
         return profile(self._rig, **arguments)

@@ -12,7 +12,7 @@ from torch.nn.functional import linear, pad
 from speechbench import Setup, Unsupported
 from speechbench.contract.backend import Arrays
 
-from ..step import BLANK, Batch, JoinerStep
+from ..step import Batch, JoinerStep
 
 
 class Packed(JoinerStep):
@@ -41,7 +41,7 @@ class Packed(JoinerStep):
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         lengths = batch["logit_lengths"], batch["target_lengths"]
         total: Tensor = optimized_transducer.transducer_loss(
-            logits, batch["targets"], *lengths, BLANK, from_log_softmax=False, reduction="sum"
+            logits, batch["targets"], *lengths, self.blank, from_log_softmax=False, reduction="sum"
         )
         return total
 

@@ -1,0 +1,22 @@
+"""The difference that counts. docs/figures.md has the measurements behind the gates' defaults."""
+
+from __future__ import annotations
+
+from ..contract.errors import UsageError
+from .parameters import Parameter
+
+MARGIN = 0.05
+GATE_MARGIN = 0.10
+GATE_ROUNDS = 8
+#: For two stored runs, which met the machine at different times.
+STORED_GATE_MARGIN = 0.20
+
+_PERCENT = Parameter(type="float", min=0, max=100)
+
+
+def parse_margin(text: str | None, default: float) -> float:
+    if text is None:
+        return default
+    if not text.endswith("%"):
+        raise UsageError(f"--margin is a percentage, such as 5%, not {text!r}.")
+    return float(_PERCENT.parse("--margin", text[:-1])) / 100

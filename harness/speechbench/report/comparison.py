@@ -1,0 +1,87 @@
+"""What `compare` and the gates say."""
+
+from __future__ import annotations
+
+from ..analysis.comparison import ComparedRow, RunComparison, Side
+from ..analysis.gate import Gate
+from . import cells, markdown, terminal
+from .cells import NOTHING, plain
+from .table import Table
+
+FORMATS = ("table", "markdown", "json")
+UNPAIRED = (
+    "Stored runs are not paired: whatever else changed on the machine between them is in these ratios, so they are "
+    "weaker evidence. The paired form is: speechbench run SUITE --backend old=torch@PY1 --backend new=torch@PY2"
+)
+
+
+def render_comparison(comparison: RunComparison, format_name: str) -> str:
+    if format_name == "json":
+        return comparison.model_dump_json(indent=1) + "\n"
+    is_markdown = format_name == "markdown"
+    lay_out = markdown.lay_out if is_markdown else terminal.lay_out
+
+    def text(line: str, prefix: str = "") -> str:
+        return prefix + markdown.escape(line) if is_markdown else terminal.wrapped(line, prefix)
+
+    differences = [[plain(each.what), plain(each.old), plain(each.new)] for each in comparison.environment]
+    blocks = [
+        lay_out(_table(comparison)),
+        "\n".join(text(note, "- ") for note in _notes(comparison)),
+        lay_out(Table("", ["environment", "old", "new"], differences, 3)) if differences else "The environments match.",
+        text(UNPAIRED),
+        "\n".join(gate_lines(comparison.gate, is_markdown)) if comparison.gate else "",
+    ]
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def gate_lines(gate: Gate, is_markdown: bool = False) -> list[str]:
+    found = [plain(f"{each.row}: {each.finding}. {each.detail}") for each in gate.objections]
+    lines = [f"- {markdown.escape(line)}" if is_markdown else terminal.wrapped(line, "- ") for line in found]
+    advice = " Decide on more --rounds, or a wider --margin, and run it afresh."
+    is_unsure = gate.outcome == "inconclusive" and any(each.finding == "inconclusive" for each in gate.objections)
+    return [f"gate: {gate.outcome}, at a margin of {gate.margin:.0%}.{advice * is_unsure}", *lines]
+
+
+def _table(comparison: RunComparison) -> Table:
+    header = ["suite", "case", "backend", "old", "new", "speed-up (95%)", "verdict"]
+    header += ["old memory", "new memory", "ratio", "verdict"]
+    rows = [[*map(plain, (row.suite, row.case, row.backend)), *_cells(row)] for row in _shown(comparison)]
+    caption = (
+        f"Speed-up is the old time over the new, and the margin is {comparison.margin:.0%}. The memory's ratio is "
+        "the new peak over the old, within the probe's repeatability."
+    )
+    return Table("Comparison", header, rows, 3, caption)
+
+
+def _shown(comparison: RunComparison) -> list[ComparedRow]:
+    """A backend that neither machine has is no news."""
+    return [row for row in comparison.rows if any(each and each.status != "unavailable" for each in (row.old, row.new))]
+
+
+def _cells(row: ComparedRow) -> list[str]:
+    def time(side: Side | None) -> str:
+        return "missing" if side is None else cells.seconds(side.median_s) if side.status == "ok" else side.status
+
+    if row.time:
+        speed = [cells.speedup(row.time), row.time.verdict]
+    elif row.rough_speedup:
+        speed = [f"about {cells.ratio(row.rough_speedup)}×", "one round"]
+    else:
+        speed = [NOTHING, "no ratio"]
+    peaks = [
+        cells.size(each.peak_memory_bytes) if each and each.status == "ok" else NOTHING for each in (row.old, row.new)
+    ]
+    change = row.memory
+    memory = [cells.interval(change.ratio, change.low, change.high), change.verdict] if change else [NOTHING] * 2
+    return [time(row.old), time(row.new), *speed, *peaks, *memory]
+
+
+def _notes(comparison: RunComparison) -> list[str]:
+    cases: dict[tuple[str, str, str], list[str]] = {}
+    for row in comparison.rows:
+        parts = [f"New against old: {'; '.join(row.differences)}."] * bool(row.differences)
+        if note := " ".join(parts + [row.no_ratio or ""] * (not row.rough_speedup)).strip():
+            cases.setdefault((row.suite, row.backend, note), []).append(row.case)
+    lines = [f"{suite}, {backend} ({cells.some_of(names)}): {note}" for (suite, backend, note), names in cases.items()]
+    return [plain(line) for line in (*lines, *comparison.warnings)]

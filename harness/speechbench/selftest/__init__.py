@@ -1,0 +1,1 @@
+"""A small workload and planted backends, with which the harness tests itself. It is built like any suite."""

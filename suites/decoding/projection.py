@@ -1,0 +1,34 @@
+"""A linear layer on one token, with all of a CPU's threads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_MOST_PARTS = 16
+# Below this, starting the threads costs more than they save.
+_FEWEST_WEIGHTS = 2**17
+
+
+def project(layer: Any, x: Tensor) -> Any:
+    """`layer(x)`. MKL may give a matrix-vector product one thread, but shares out a batch of them."""
+    if not (x.numel() == x.shape[-1] and x.is_cpu and x.dtype == torch.float32 and _is_untouched(layer)):
+        return layer(x)
+    weight, bias = layer.weight, layer.bias
+    if weight.numel() < _FEWEST_WEIGHTS or torch.jit.is_tracing() or torch.onnx.is_in_onnx_export():
+        return layer(x)
+    parts = _MOST_PARTS
+    while layer.out_features % parts:
+        parts -= 1
+    blocks, column = weight.reshape(parts, -1, layer.in_features), x.reshape(1, -1, 1).expand(parts, -1, -1)
+    rows = torch.bmm(blocks, column) if bias is None else torch.baddbmm(bias.reshape(parts, -1, 1), blocks, column)
+    return rows.view(*x.shape[:-1], -1)
+
+
+def _is_untouched(layer: Any) -> bool:
+    """Whatever a backend's `optimize` has done to a layer must take effect."""
+    if type(layer) is not nn.Linear or layer._forward_hooks or layer._forward_pre_hooks:
+        return False
+    return type(layer.weight) is nn.Parameter and "forward" not in layer.__dict__

@@ -1,0 +1,45 @@
+# `batches` holds one batch of [T, U]. docs/validation.md explains the other keys of `data`.
+set: {batch_size: 1, vocab: 29, dim: 16, shapes: drawn-short}
+cases:
+  tiny: {core: true, set: {vocab: 5}, data: {batches: [[[4, 3]]]}}
+  equal-lengths: {core: true, data: {batches: [[[16, 7], [16, 7], [16, 7]]]}}
+  padded: {core: true, data: {batches: [[[31, 9], [24, 6], [12, 2]]]}}
+  unsorted: {core: true, data: {batches: [[[13, 8], [37, 5], [22, 11], [9, 1]]]}}
+  real-size: {core: true, set: {vocab: 500, dim: 512}, data: {batches: [[[260, 56], [105, 23]]]}}
+  repeated-labels: {core: true, set: {vocab: 3}, data: {batches: [[[20, 12], [17, 9]]]}}
+  peaked-logits: {core: true, data: {batches: &usual [[[23, 8], [18, 5], [11, 6]]], gain: 25}}
+  scaled-upstream: {core: true, data: {batches: *usual, upstream: [0.25, 0.25, 0.25]}}
+
+  loss-alone: {set: {scope: loss}, data: {batches: *usual}}
+  upstream-for-each-item: {data: {batches: *usual, upstream: [2.0, 0.0, -0.5]}}
+  constant-logits: {set: {vocab: 5}, data: {batches: [[[4, 0], [2, 2], [2, 10], [272, 274]]], gain: 0}}
+  one-cell: {set: {vocab: 2}, data: {batches: [[[1, 0]]]}}
+  one-frame: {data: {batches: [[[1, 1], [1, 3]]]}}
+  one-empty-transcript: {data: {batches: [[[12, 4], [9, 0], [7, 2]]]}}
+  all-empty-transcripts: {data: {batches: [[[12, 0], [9, 0]]]}}
+  more-labels-than-frames: {data: {batches: [[[5, 14], [8, 9]]]}}
+  one-short-item-among-long: {data: {batches: [[[300, 60], [1, 1], [3, 7]]]}}
+  blank-last: {data: {batches: *usual, blank: 28}}
+  blank-in-the-middle: {set: {vocab: 4}, data: {batches: *usual, blank: 2}}
+  padded-with-a-label: {data: {batches: *usual, padding: 7}}
+  two-classes: {set: {vocab: 2}, data: {batches: *usual}}
+  vocabulary-of-4097: {set: {vocab: 4097}, data: {batches: *usual}}
+  labels-beyond-16-bits: {set: {vocab: 70001, dim: 4}, data: {batches: [[[9, 6], [7, 5]]], highest_labels: true}}
+  # exp overflows float32 at 89, and underflows it at -104.
+  large-logits: {data: {batches: *usual, offset: 120}}
+  very-negative-logits: {data: {batches: *usual, offset: -120}}
+  saturated-logits: {data: {batches: [[[9, 4], [6, 3]]], gain: 150}}
+  # A CUDA block has at most 1,024 threads, and a warp 32. Few classes keep these losses, and so float32's drift, small.
+  over-1024-frames: {set: {vocab: 3}, data: {batches: [[[1100, 3], [1025, 2]]]}}
+  over-1024-labels: {set: {vocab: 3}, data: {batches: [[[40, 1030]]]}}
+  lengths-around-32-and-64: {data: {batches: [[[65, 33], [64, 32], [63, 31], [33, 30], [32, 16]]]}}
+  batch-of-70: {set: {batch_size: 70, vocab: 8, dim: 8}}
+
+  over-2^31-logits:
+    large: true
+    set: {vocab: 4096, dim: 8}
+    data:
+      batches: [[&full [256, 63], *full, *full, *full, *full, *full, *full, *full, *full, *full, *full, *full, *full,
+        *full, *full, *full, *full, *full, *full, *full, *full, *full, *full, *full, *full, *full, *full, *full, *full,
+        *full, *full, *full, *full]]
+  batch-of-30-at-real-size: {large: true, set: {batch_size: 30, vocab: 500, dim: 512, shapes: drawn}}

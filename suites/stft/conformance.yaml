@@ -1,0 +1,37 @@
+# docs/validation.md explains the keys of `data`.
+set: {sample_rate: 16000, n_fft: 256, seconds: 0.25, batch_size: 2}
+cases:
+  tiny: {core: true, set: {n_fft: 16, seconds: 0.004, batch_size: 1}}
+  whisper: {core: true, set: &whisper {n_fft: 400, hop_length: 160, seconds: 30, batch_size: 1}}
+  whisper-log-mel: {core: true, set: {<<: *whisper, op: logmel, seconds: 5}}
+  separation: {core: true, set: &separation {sample_rate: 44100, n_fft: 2048, seconds: 4}}
+  ragged-length: {core: true, set: {seconds: 0.2531, batch_size: 3}}
+  given-window: {core: true, data: {window: lopsided}}
+
+  inverse-whisper: {set: {<<: *whisper, op: istft, seconds: 2}}
+  inverse-separation: {set: {<<: *separation, op: istft}}
+  inverse-ragged-length: {set: {op: istft, seconds: 0.2531, batch_size: 3}}
+  inverse-given-window: {set: {op: istft}, data: {window: lopsided}}
+  inverse-half-overlap: {set: {op: istft, hop_length: 128}}
+  inverse-hop-of-441: {set: {op: istft, n_fft: 2048, hop_length: 441, seconds: 0.5}}
+  inverse-odd-size: {set: {op: istft, n_fft: 255, hop_length: 63}}
+  round-trip-vocoder: {set: {op: roundtrip, sample_rate: 24000, n_fft: 1024, seconds: 1}}
+  gradient: {set: {backward: true, seconds: 0.2531}}
+  gradient-inverse: {set: {op: istft, backward: true, seconds: 0.2531}}
+  gradient-log-mel: {set: {op: logmel, n_fft: 400, hop_length: 160, mels: 128, backward: true}}
+  gradient-loss: {set: {op: mrloss, backward: true}}
+  odd-size: {set: {n_fft: 255, hop_length: 63}}
+  prime-size: {set: {n_fft: 509}}
+  size-8192: {set: {n_fft: 8192, seconds: 1, batch_size: 1}}
+  hop-of-1: {set: {n_fft: 32, hop_length: 1, seconds: 0.01}}
+  no-overlap: {set: {hop_length: 256}}
+  gaps-between-frames: {set: {hop_length: 300}}
+  shorter-than-the-window: {set: {seconds: 0.0081}}
+  one-frame: {set: {hop_length: 200, seconds: 0.01}}
+  silent-batch-mate: {set: {op: logmel, batch_size: 3}, data: {gains: [1, 0, 0.001]}}
+  very-loud-and-very-quiet: {set: {op: roundtrip}, data: {gains: [32768, 0.05]}}
+  very-quiet: {data: {gains: [1.0e-9, 1.0e-7]}}
+  batch-of-70: {set: {n_fft: 32, seconds: 0.01, batch_size: 70}}
+  over-65535-frames: {set: {n_fft: 8, hop_length: 2, seconds: 8.5, batch_size: 1}}
+
+  one-hour: {large: true, set: {<<: *whisper, op: roundtrip, seconds: 3600}}

@@ -1,0 +1,17 @@
+# Seeded weights, so that no network is needed. random-micro cuts the two clips into four windows.
+set: {model: random-micro, audio: samples-short, tokens: 12}
+cases:
+  one-window: {core: true, set: {clips: 1}}
+  batched: {core: true, set: {batch_size: 4}}
+  real-size: {core: true, set: {model: random-tiny, clips: 1, tokens: 8}}
+
+  smaller-last-batch: {set: {batch_size: 3}}
+  ending-at-different-steps: {set: {batch_size: 4, tokens: 0}}
+  beams: {set: {clips: 1, beam_size: 5}}
+  batched-beams: {set: {batch_size: 4, beam_size: 3}}
+  two-tokens: {set: {batch_size: 2, tokens: 2}}
+  full-cache: {set: {clips: 1, tokens: 224}}
+  silent-and-quiet-batch-mates: {set: {batch_size: 4}, data: {gains: [1, 0, 0.01, 1]}}
+  clipped: {set: {clips: 1}, data: {gains: [20]}}
+
+  turbo: {large: true, set: {model: random-turbo, batch_size: 2}}
