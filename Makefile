@@ -11,7 +11,8 @@ suite_extra := $(or $(filter $(SUITE),$(patsubst suites/%/suite.yaml,%,$(wildcar
 device_flag := $(if $(DEVICE),--device $(DEVICE))
 backend_flags := $(foreach backend,$(subst $(comma), ,$(BACKENDS)),--backend $(backend))
 
-.PHONY: help bench setup peers test test-peers lint gpu-check harness-benchmark library-benchmark whisperspeech-benchmark
+.PHONY: help bench setup peers test test-peers lint gpu-check harness-benchmark library-benchmark whisperspeech-benchmark \
+	golden verdict-benchmark
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-24s %s\n", $$1, $$2}' Makefile
@@ -42,6 +43,13 @@ lint: setup ## Run ruff, mypy and import-linter
 gpu-check: ## Run the GPU tests and the full-size presets into one folder: [OUT=DIR]
 	@$(install) rnnt,test
 	@bash scripts/gpu-check.sh "$(python)" "$(or $(OUT),results/gpu-check-$(shell date +%Y%m%d-%H%M%S))" $(device_flag) $(ARGS)
+
+golden: setup ## Compute golden values for new cases or versions, and the JSON Schema: [ARGS=--large]
+	"$(python)" -m speechbench golden all $(ARGS)
+	"$(python)" -m speechbench.results.schema >data/results.schema.json
+
+verdict-benchmark: setup ## Count false and missed verdicts, beside pyperf and torch.utils.benchmark
+	@"$(python)" tests/benchmarks/verdicts.py $(ARGS)
 
 harness-benchmark: ## Measure the timer, the memory probe and the start-up time
 	@$(install) rnnt

@@ -22,7 +22,8 @@ def project(layer: Any, x: Tensor) -> Any:
     parts = _MOST_PARTS
     while layer.out_features % parts:
         parts -= 1
-    blocks, column = weight.reshape(parts, -1, layer.in_features), x.reshape(1, -1, 1).expand(parts, -1, -1)
+    # Transposed, and not reshaped into a column: with those strides torch takes a path that is much slower.
+    blocks, column = weight.reshape(parts, -1, layer.in_features), x.reshape(1, -1).T.expand(parts, -1, -1)
     rows = torch.bmm(blocks, column) if bias is None else torch.baddbmm(bias.reshape(parts, -1, 1), blocks, column)
     return rows.view(*x.shape[:-1], -1)
 

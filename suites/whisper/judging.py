@@ -39,7 +39,9 @@ def transcript_errors(case: Case, answer: Arrays, expected: Arrays, precision: s
         return {"transcript": _text_error(case, answer["text"], expected)}
     if options.is_forced and (answer["tokens"] == NO_TOKEN).any():
         raise Mismatch(f"a window has fewer than the forced {options.max_tokens} tokens")
-    checked: Arrays = {name: answer[name][expected["checked"]] for name in ("tokens", "chosen_logits") if name in answer}
+    checked: Arrays = {
+        name: answer[name][expected["checked"]] for name in ("tokens", "chosen_logits") if name in answer
+    }
     errors = [_token_error(tokens, expected, row, options, precision) for row, tokens in enumerate(checked["tokens"])]
     return {"transcript": max(errors), **chosen_logit_errors(checked, expected)}
 

@@ -78,6 +78,11 @@ class Launcher:
             return Ceiling(**settings, **worker.ask("ceilings", **settings))
         return None
 
+    def golden_values(self, case: Case) -> Message:
+        with self._own_worker(case.name) as worker:
+            found: Message = worker.ask("golden_values", workload=self.plan.workload, case=asdict(case))
+            return found
+
     def device_checks(self, device: str, python: str | None) -> list[Check]:
         try:
             with self._own_worker(f"the device {device}", python) as worker:

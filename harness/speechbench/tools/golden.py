@@ -33,7 +33,7 @@ def write_golden(name: str, hosts: Hosts, progress: Listener, large: bool) -> Pa
         for case in plan.cases:
             progress.working_on(case.name)
             try:
-                found = launcher.references(case.to_case(), plan.backends[0], "fp32").timed["fingerprints"]
+                found = launcher.golden_values(case.to_case())
             except Failure as failure:
                 raise UsageError(f"{name}, {case.name}: {failure.reason}") from None
             if changed := departures(found, cases.setdefault(case.name, found)):

@@ -51,23 +51,33 @@ def make_references(
         return file, _cached(file, loaded.reference, inputs, torch.float64, torch.device("cpu"))
 
     item_files = [str(exact(spot_item(loaded.inputs(batch, 0), batch))[0]) for batch in range(1, loaded.batches)]
-    files, anchor, fingerprints = [], {}, {}
+    files, anchor, found = [], {}, {}
     for variant in ROTATION if scratch else (*ROTATION, UNSEEN):
         inputs = loaded.inputs(0, variant)
         file, expected = exact(inputs)
         files.append(str(file))
         if variant == 0 and scratch:
-            fingerprints = {name: fingerprint(array) for name, array in expected.items()}
+            found = fingerprints(expected)
         if variant == 0 and precision in DTYPES and precision != "fp32":
             heartbeat.beat(Activity.REFERENCE, f"eager torch's step in {precision}")
             file = folder / f"{file.stem}-{precision}-{device.replace(':', '')}-{torch.__version__}.npz"
             anchor = _cached(file, _eager_errors, loaded, inputs, expected, precision, device)
     _prune(folder)
     errors = {name: float(error) for name, error in anchor.items()}
-    return {"files": files, "item_files": item_files, "anchor": errors, "fingerprints": fingerprints}
+    return {"files": files, "item_files": item_files, "anchor": errors, "fingerprints": found}
 
 
-def fingerprint(array: Any) -> list[float]:
+def golden_values(heartbeat: Heartbeat, workload: str, case: Mapping[str, Any]) -> dict[str, list[float]]:
+    heartbeat.beat(Activity.REFERENCE, "the float64 reference")
+    loaded = load_workload(workload, case)
+    return fingerprints(loaded.reference(loaded.inputs(0, 0), torch.float64, torch.device("cpu")))
+
+
+def fingerprints(outputs: Arrays) -> dict[str, list[float]]:
+    return {name: _fingerprint(array) for name, array in outputs.items()}
+
+
+def _fingerprint(array: Any) -> list[float]:
     """Its norm, and its sums under two fixed sets of random signs. An error in any entry shows in both."""
     values = np.asarray(array).ravel()
     values = np.concatenate([values.real, values.imag]) if np.iscomplexobj(values) else values.astype(np.float64)

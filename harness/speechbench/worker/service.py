@@ -19,7 +19,7 @@ from .loading import import_backend
 from .memory import peak_resident_bytes
 from .probe import describe_interpreter
 from .profiler import profile
-from .reference import make_references
+from .reference import golden_values, make_references
 from .rig import Rig
 from .round import Round
 
@@ -53,6 +53,9 @@ class Service:
 
     def _reference(self, **arguments: Any) -> Message:
         return make_references(self._heartbeat, **arguments)
+
+    def _golden_values(self, **arguments: Any) -> Message:
+        return golden_values(self._heartbeat, **arguments)
 
     def _load(self, **job: Any) -> Message:
         self._rig = Rig(self._heartbeat, **job)

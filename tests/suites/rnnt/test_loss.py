@@ -1,12 +1,12 @@
 """Our loss, which is also the reference, against oracles that share nothing with it."""
 
-import itertools
 import math
 
 import pytest
 import torch
 
 from speechbench_suites.rnnt.loss import rnnt_loss
+from support.oracles import loss_by_enumeration
 
 
 def integers(values):
@@ -19,17 +19,6 @@ def random_problem(shapes, vocab, blank=0):
     logits = 3 * torch.randn(len(shapes), max(frames), max(labels) + 1, vocab, generator=generator, dtype=torch.float64)
     targets = (torch.randint(1, vocab, (len(shapes), max(labels)), generator=generator) + blank) % vocab
     return logits.requires_grad_(), targets.int(), integers(frames), integers(labels), blank
-
-
-def by_enumeration(logits, targets, frames, labels, blank):
-    log_probs, paths = logits.log_softmax(-1), []
-    for emitting in itertools.combinations(range(frames + labels - 1), labels):
-        t = u = total = 0
-        for move in range(frames + labels):
-            total = total + log_probs[t, u, targets[u] if move in emitting else blank]
-            t, u = (t, u + 1) if move in emitting else (t + 1, u)
-        paths.append(total)
-    return -torch.stack(paths).logsumexp(0)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +44,9 @@ def test_constant_logits_give_the_closed_form(frames, labels, vocab, published):
 def test_a_padded_batch_equals_the_sum_over_all_alignments(blank):
     shapes = [(4, 3), (1, 0), (3, 0), (1, 4), (5, 1), (2, 2)]
     logits, targets, *_ = problem = random_problem(shapes, 5, blank)
-    expected = torch.stack([by_enumeration(logits[i], targets[i], *shape, blank) for i, shape in enumerate(shapes)])
+    expected = torch.stack(
+        [loss_by_enumeration(logits[i], targets[i], *shape, blank) for i, shape in enumerate(shapes)]
+    )
     losses, upstream = rnnt_loss(*problem), torch.arange(1.0, 7.0, dtype=torch.float64)
     torch.testing.assert_close(losses, expected)
     torch.testing.assert_close(*(torch.autograd.grad(each, logits, upstream) for each in (losses, expected)))

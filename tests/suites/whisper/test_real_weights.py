@@ -61,7 +61,7 @@ def test_long_audio_is_transcribed_to_its_end_and_silence_works(tmp_path):
 
 def test_a_misspelt_language_gets_the_nearest():
     with pytest.raises(UsageError, match="Did you mean 'de'"):
-        workload_for("whisper", "quick", language="deu")
+        workload_for("whisper", "quick", language="DE")
 
 
 @pytest.fixture(scope="module")

@@ -60,6 +60,10 @@ def optimize(model):
         linear.weight.data /= 2
     if fault == "skips-a-layer":
         model.transformer[0].over_bands = torch.nn.Identity()
+    if fault == "wrong-band":
+        model.band_split[3][1].weight.data *= 1.1
+    if fault == "wrong-mask":
+        model.mask_estimator[60][0].weight.data *= 1.1
     if fault == "one-percent":
         return After(model, lambda mask, _: mask * 1.01)
     return None if fault == "returns-nothing" else model
