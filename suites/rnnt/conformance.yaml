@@ -7,7 +7,7 @@ cases:
   unsorted: {core: true, data: {batches: [[[13, 8], [37, 5], [22, 11], [9, 1]]]}}
   real-size: {core: true, set: {vocab: 500, dim: 512}, data: {batches: [[[260, 56], [105, 23]]]}}
   repeated-labels: {core: true, set: {vocab: 3}, data: {batches: [[[20, 12], [17, 9]]]}}
-  peaked-logits: {core: true, data: {batches: &usual [[[23, 8], [18, 5], [11, 6]]], gain: 25}}
+  peaked-logits: {core: true, beyond: [int8], data: {batches: &usual [[[23, 8], [18, 5], [11, 6]]], gain: 25}}
   scaled-upstream: {core: true, data: {batches: *usual, upstream: [0.25, 0.25, 0.25]}}
 
   loss-alone: {set: {scope: loss}, data: {batches: *usual}}
@@ -26,9 +26,9 @@ cases:
   vocabulary-of-4097: {set: {vocab: 4097}, data: {batches: *usual}}
   labels-beyond-16-bits: {set: {vocab: 70001, dim: 4}, data: {batches: [[[9, 6], [7, 5]]], highest_labels: true}}
   # exp overflows float32 at 89, and underflows it at -104.
-  large-logits: {data: {batches: *usual, offset: 120}}
-  very-negative-logits: {data: {batches: *usual, offset: -120}}
-  saturated-logits: {data: {batches: [[[9, 4], [6, 3]]], gain: 150}}
+  large-logits: {beyond: [bf16, int8], data: {batches: *usual, offset: 120}}
+  very-negative-logits: {beyond: [bf16, int8], data: {batches: *usual, offset: -120}}
+  saturated-logits: {beyond: [int8], data: {batches: [[[9, 4], [6, 3]]], gain: 150}}
   # A CUDA block has at most 1,024 threads, and a warp 32. Few classes keep these losses, and so float32's drift, small.
   over-1024-frames: {set: {vocab: 3}, data: {batches: [[[1100, 3], [1025, 2]]]}}
   over-1024-labels: {set: {vocab: 3}, data: {batches: [[[40, 1030]]]}}

@@ -18,7 +18,7 @@ cases:
   round-trip-vocoder: {set: {op: roundtrip, sample_rate: 24000, n_fft: 1024, seconds: 1}}
   gradient: {set: {backward: true, seconds: 0.2531}}
   gradient-inverse: {set: {op: istft, backward: true, seconds: 0.2531}}
-  gradient-log-mel: {set: {op: logmel, n_fft: 400, hop_length: 160, mels: 128, backward: true}}
+  gradient-log-mel: {beyond: [int8], set: {op: logmel, n_fft: 400, hop_length: 160, mels: 128, backward: true}}
   gradient-loss: {set: {op: mrloss, backward: true}}
   odd-size: {set: {n_fft: 255, hop_length: 63}}
   prime-size: {set: {n_fft: 509}}
@@ -28,9 +28,9 @@ cases:
   gaps-between-frames: {set: {hop_length: 300}}
   shorter-than-the-window: {set: {seconds: 0.0081}}
   one-frame: {set: {hop_length: 200, seconds: 0.01}}
-  silent-batch-mate: {set: {op: logmel, batch_size: 3}, data: {gains: [1, 0, 0.001]}}
-  very-loud-and-very-quiet: {set: {op: roundtrip}, data: {gains: [32768, 0.05]}}
-  very-quiet: {data: {gains: [1.0e-9, 1.0e-7]}}
+  silent-batch-mate: {beyond: [int8], set: {op: logmel, batch_size: 3}, data: {gains: [1, 0, 0.001]}}
+  very-loud-and-very-quiet: {beyond: [fp16, int8], set: {op: roundtrip}, data: {gains: [32768, 0.05]}}
+  very-quiet: {beyond: [fp16], data: {gains: [1.0e-9, 1.0e-7]}}
   batch-of-70: {set: {n_fft: 32, seconds: 0.01, batch_size: 70}}
   over-65535-frames: {set: {n_fft: 8, hop_length: 2, seconds: 8.5, batch_size: 1}}
 

@@ -24,6 +24,9 @@ from .step import OwnModel, Transcriber, padded, split_windows
 from .weights import load_weights
 
 _TOLERANCE = 2e-4
+# Trained weights make a few activations huge. With unchanged transcripts, CTranslate2's int8 encoder is off by up
+# to 12% and torch's quantize_dynamic by up to 38% (tiny, base and small). So there it is the transcript that decides.
+_TRAINED_INT8_TOLERANCE = 0.6
 # Each variant is this much quieter, so that its logits differ and its words do not.
 _GAIN_STEP = 0.04
 _MOST_CHECKED_WINDOWS = 8
@@ -78,7 +81,10 @@ class WhisperWorkload(Workload):
         return TRANSCRIPT_TOLERANCE if output == "transcript" else _TOLERANCE
 
     def int8_tolerance(self, output: str) -> float:
-        return TRANSCRIPT_TOLERANCE if output == "transcript" else super().int8_tolerance(output)
+        if output == "transcript":
+            return TRANSCRIPT_TOLERANCE
+        is_trained = self.case.data["_folder"] and output != "features"
+        return _TRAINED_INT8_TOLERANCE if is_trained else super().int8_tolerance(output)
 
     def errors(self, backend: Backend, answer: Arrays, expected: Arrays) -> dict[str, float]:
         return transcript_errors(self.case, answer, expected, precision_of(backend))

@@ -103,6 +103,14 @@ def test_the_first_stage_that_diverges_is_named(suite, file, case, stages, tmp_p
         assert run.rows[fault]["reason"].startswith(f"In the first stage that diverges, {stage} is off by")
 
 
+def test_half_precision_is_judged_by_eager_torchs_error_and_spared_what_it_cannot_hold(tmp_path):
+    run = validate(
+        "rnnt", "--backend", "torch", "--dtype", "bf16", cases=["saturated-logits", "large-logits"], out=tmp_path
+    )
+    assert statuses(run) == {("torch", "large-logits"): "unsupported", ("torch", "saturated-logits"): "ok"}
+    assert run.code == 0
+
+
 def test_all_leaves_out_the_suites_that_a_backend_is_not_for(tmp_path):
     run = validate("all", "--backend", PLANTED / "subtle.py", "--backend", "conv", cases=["tiny"], out=tmp_path)
     rows = {(row["suite"], row["backend"]): row["status"] for row in run.document["results"]}
@@ -127,15 +135,15 @@ def test_a_workload_that_changes_without_a_new_version_is_caught(tmp_path):
         (package / name).write_text((package / name).read_text().replace(old, new))
 
     edit("suite.yaml", "version: 1", "version: 1\ngolden: toy_speech:golden.json")
-    assert speechbench("golden", "toy", env=env).code == 0
+    assert speechbench("golden", "power", env=env).code == 0
     edit("eager.py", "range(30)", "range(3 * 10 + 1)")  # Both the reference and the backend, so they still agree.
-    run = validate("toy", "--backend", "torch", env=env, out=tmp_path / "changed")
+    run = validate("power", "--backend", "torch", env=env, out=tmp_path / "changed")
     assert (run.code, run.rows["torch"]["status"]) == (1, "invalid")
     assert "without a new version number" in run.rows["torch"]["reason"]
-    assert "raise `version`" in speechbench("golden", "toy", env=env).stderr
+    assert "raise `version`" in speechbench("golden", "power", env=env).stderr
 
     edit("suite.yaml", "version: 1", "version: 2")
-    assert speechbench("golden", "toy", env=env).code == 0
+    assert speechbench("golden", "power", env=env).code == 0
     assert json.loads((package / "golden.json").read_text())["workload_version"] == 2
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..contract.short_form import NO_FUNCTION
+from ..plan.model import PlannedCase
 from ..results.model import Results, Row
 from .summary import FAILING_STATUSES
 
@@ -15,16 +16,13 @@ def failing_rows(results: Results) -> list[Row]:
     failing = []
     passes_somewhere = {row.backend for row in results.results if row.status == "ok"}
     for part in results.by_suite():
-        core = {case.name for case in part.plan.cases if case.core}
+        cases = {case.name: case for case in part.plan.cases}
         for arm in part.plan.backends:
             rows = [row for row in part.results if row.backend == arm.label]
             if arm.label in passes_somewhere and _is_for_another_suite(rows):
                 continue
             if arm.named or not (arm.refusal or all(row.status == "unavailable" for row in rows)):
-                must_pass = (
-                    row for row in rows if row.case in core or row.status in (*FAILING_STATUSES, "unavailable")
-                )
-                failing += [row for row in must_pass if row.status != "ok"]
+                failing += [row for row in rows if _fails(row, cases[row.case])]
     return failing
 
 
@@ -41,3 +39,8 @@ def validation_failures(results: Results) -> list[str]:
 
 def _is_for_another_suite(rows: Sequence[Row]) -> bool:
     return all(row.status == "unsupported" and NO_FUNCTION in (row.reason or "") for row in rows)
+
+
+def _fails(row: Row, case: PlannedCase) -> bool:
+    must_pass = case.core and row.precision not in case.beyond
+    return row.status != "ok" and (must_pass or row.status in (*FAILING_STATUSES, "unavailable"))

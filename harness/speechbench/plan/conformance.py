@@ -50,7 +50,8 @@ def conformance_cases(suite: InstalledSuite, only: Sequence[str] = (), large: bo
         if name in only if only else large or not case.large:
             common, own = (parse_settings(parameters, each.set) for each in (conformance, case))
             for each in expand_cases(suite, name, [common], {name: own}, {})[0]:
-                planned.append(each.model_copy(update={"core": case.core, "data": each.data | case.data}))
+                kind = {"core": case.core, "beyond": case.beyond}
+                planned.append(each.model_copy(update={**kind, "data": each.data | case.data}))
     return planned
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -95,6 +95,8 @@ class ConformanceCase(_Strict):
     core: bool = False
     #: Too large for a laptop, and run only on request.
     large: bool = False
+    #: The precisions that cannot hold its values.
+    beyond: list[Literal["fp16", "bf16", "int8"]] = []
     set: dict[str, Any] = {}
     #: On top of what the parameters resolve to: for inputs that no parameter can ask for.
     data: dict[str, Any] = {}

@@ -21,6 +21,8 @@ class PlannedCase(Stored):
     data: dict[str, Any] = {}
     #: Of a conformance case: it must pass. The others may be declined.
     core: bool = False
+    #: Likewise: the precisions that cannot hold its values, and to which it is not put.
+    beyond: list[str] = []
 
     @field_serializer("data")
     def _without_local_keys(self, data: dict[str, Any]) -> dict[str, Any]:

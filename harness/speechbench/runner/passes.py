@@ -86,6 +86,8 @@ def conform(launcher: Launcher, case: PlannedCase, arm: Arm, row: Row, golden: C
     try:
         with launcher.worker(plain, arm, "conformance") as (worker, loaded), _taking_ledger(row, worker):
             rows.update(row, loaded)
+            if row.precision in case.beyond:
+                raise Failure("unsupported", f"This case is not for {row.precision}, which cannot hold its values.")
             references = launcher.references(plain, arm, loaded["precision"]).timed
             if detail := golden(references["fingerprints"]):
                 row.checks.append(Check(name="golden values", passed=True, detail=detail))

@@ -51,20 +51,22 @@ def make_references(
         return file, _cached(file, loaded.reference, inputs, torch.float64, torch.device("cpu"))
 
     item_files = [str(exact(spot_item(loaded.inputs(batch, 0), batch))[0]) for batch in range(1, loaded.batches)]
-    files, anchor, found = [], {}, {}
+    files, found = [], {}
+    anchor: dict[str, float] = {}
     for variant in ROTATION if scratch else (*ROTATION, UNSEEN):
         inputs = loaded.inputs(0, variant)
         file, expected = exact(inputs)
         files.append(str(file))
         if variant == 0 and scratch:
             found = fingerprints(expected)
-        if variant == 0 and precision in DTYPES and precision != "fp32":
+        if precision in DTYPES and precision != "fp32":
             heartbeat.beat(Activity.REFERENCE, f"eager torch's step in {precision}")
             file = folder / f"{file.stem}-{precision}-{device.replace(':', '')}-{torch.__version__}.npz"
-            anchor = _cached(file, _eager_errors, loaded, inputs, expected, precision, device)
+            # The worst of the variants, since a backend is checked on all of them.
+            for name, error in _cached(file, _eager_errors, loaded, inputs, expected, precision, device).items():
+                anchor[name] = max(anchor.get(name, 0.0), float(error))
     _prune(folder)
-    errors = {name: float(error) for name, error in anchor.items()}
-    return {"files": files, "item_files": item_files, "anchor": errors, "fingerprints": found}
+    return {"files": files, "item_files": item_files, "anchor": anchor, "fingerprints": found}
 
 
 def golden_values(heartbeat: Heartbeat, workload: str, case: Mapping[str, Any]) -> dict[str, list[float]]:
