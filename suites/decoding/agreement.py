@@ -60,7 +60,9 @@ def logit_error(chosen: Array, right: Array, steps: int) -> float:
     if not steps:
         return 0.0
     difference = (chosen[:steps] - right[:steps]).ravel()
-    return math.sqrt(np.square(difference).sum() / max(len(difference), _FEWEST_LOGITS) / np.square(right).mean())
+    # A few sampled tokens' logits may all lie near zero, which says nothing of the logits' scale.
+    scale = max(np.square(right).mean(), 1.0)
+    return math.sqrt(np.square(difference).sum() / max(len(difference), _FEWEST_LOGITS) / scale)
 
 
 def is_near_tie(token: Array, runners_up: Array, behind: Array, precision: str) -> bool:

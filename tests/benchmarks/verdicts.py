@@ -1,10 +1,11 @@
 """How often each tool's verdict is wrong: `make verdict-benchmark`. It prints figures, and judges nothing.
 
 A trial times the same work twice, and once with 15% more of it. Trials are kept in --out, and are not repeated.
+The work has one thread: a spinning pool that loses a CPU becomes so erratic that no tool can tell anything.
 """
 
 import argparse
-import contextlib
+import functools
 import itertools
 import json
 import math
@@ -13,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tabulate import tabulate
@@ -27,7 +29,7 @@ REPEATS = {"first": 20, "second": 20, "slowed": 23}
 SETUP = f"import sys; sys.path.append({str(HERE)!r}); from verdict_work import MATRIX, work"
 # One thread that never rests, and that uses the memory bus too.
 COMPETITOR = "import numpy as np\na, b = np.ones((300, 300)), np.ones(2**23)\nwhile True: a @ a; b.copy()"
-ROUNDS = {"idle": 6, "loaded": 12}
+ROUNDS = {"idle": 6, "loaded": 8}
 
 
 def run(*words):
@@ -67,25 +69,32 @@ def by_pyperf(folder, rounds):
 
 def by_torch(folder, rounds):
     """It gives no verdict, so its medians are held against the same margin."""
-    from torch.utils.benchmark import Timer
-
-    timers = (Timer(f"work(MATRIX, {repeats})", SETUP) for repeats in REPEATS.values())
-    first, *others = (timer.blocked_autorange(min_run_time=1).median for timer in timers)
+    timer = f"Timer(f'work(MATRIX, {{repeats}})', {SETUP!r}).blocked_autorange(min_run_time=1)"
+    program = f"from torch.utils.benchmark import Timer\nfor repeats in {list(REPEATS.values())}: print({timer}.median)"
+    first, *others = map(float, run("-c", program).split())
     ratios = [other / first for other in others]
     verdicts = ["slower" if r > 1 + MARGIN else "faster" if r < 1 / (1 + MARGIN) else "equivalent" for r in ratios]
     return {"torch.utils.benchmark": verdicts}
 
 
-@contextlib.contextmanager
-def machine(condition):
-    if condition == "idle":
-        yield
-        return
-    with subprocess.Popen([sys.executable, "-c", COMPETITOR], env={**os.environ, "OMP_NUM_THREADS": "1"}) as process:
-        try:
-            yield
-        finally:
-            process.kill()
+def under_load(jobs):
+    """Each CPU runs one job at a time, and shares itself with a competing process."""
+    waiting, done = list(enumerate(jobs)), {}
+
+    def lane(cpu):
+        os.sched_setaffinity(0, {cpu})  # Of this thread, and so of all that it starts.
+        with subprocess.Popen([sys.executable, "-c", COMPETITOR]) as competitor:
+            try:
+                while waiting:
+                    index, job = waiting.pop(0)
+                    done[index] = job()
+            finally:
+                competitor.kill()
+
+    cpus = sorted(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(len(cpus)) as lanes:
+        list(lanes.map(lane, cpus))
+    return [done[index] for index in range(len(jobs))]
 
 
 def trial(folder, tool, rounds):
@@ -149,13 +158,13 @@ if __name__ == "__main__":
     )
     parser.add_argument("--out", type=Path, default=Path(f"results/verdicts-{time.strftime('%Y%m%d-%H%M%S')}"))
     arguments = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     tools = [globals()[f"by_{name}"] for name in arguments.tools]
     for condition in arguments.conditions:
         folders = [arguments.out / condition / str(number) for number in range(arguments.trials)]
-        with machine(condition):
-            trials = [
-                {k: v for tool in tools for k, v in trial(each, tool, ROUNDS[condition]).items()} for each in folders
-            ]
+        jobs = [functools.partial(trial, each, tool, ROUNDS[condition]) for each in folders for tool in tools]
+        found = iter(under_load(jobs) if condition == "loaded" else [job() for job in jobs])
+        trials = [{name: said for _ in tools for name, said in next(found).items()} for _ in folders]
         print(f"\n{condition}, {ROUNDS[condition]} rounds\n\n{verdict_table(trials)}", flush=True)
         if by_speechbench in tools and len(folders) > 1:
             runs = [load_results(folder).results for folder in folders]
