@@ -41,7 +41,7 @@ lint: setup ## Run ruff, mypy and import-linter
 	"$(python)" -c "from importlinter.cli import lint_imports_command as main; main()"
 
 gpu-check: ## Run the GPU tests and the full-size presets into one folder: [OUT=DIR]
-	@$(install) rnnt,test
+	@$(install) rnnt,gpu-check
 	@bash scripts/gpu-check.sh "$(python)" "$(or $(OUT),results/gpu-check-$(shell date +%Y%m%d-%H%M%S))" $(device_flag) $(ARGS)
 
 golden: setup ## Compute golden values for new cases or versions, and the JSON Schema: [ARGS=--large]

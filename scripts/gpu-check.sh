@@ -6,8 +6,10 @@ cd "$(dirname "$0")/.."
 
 python=$1 folder=$2
 shift 2
+device=()
 if [[ " $* " =~ \ --device\ ([^ ]+) ]]; then
   export SPEECHBENCH_TEST_DEVICE=${BASH_REMATCH[1]}
+  device=(--device "$SPEECHBENCH_TEST_DEVICE")
 elif ! "$python" -c 'import sys; from speechbench.worker.probe import describe_interpreter as d; sys.exit(len(d()["devices"]) < 2)'; then
   echo "error: torch finds no accelerator here. \`speechbench doctor\` shows what it does find." >&2
   exit 2
@@ -33,7 +35,8 @@ preset() {
 
 : >"$folder/summary.txt"
 part doctor "$python" -m speechbench doctor
-part tests "$python" -m pytest -m gpu --junitxml "$folder/tests.xml"
+part tests "$python" -m pytest tests/gpu --junitxml "$folder/tests.xml"
+part validate "$python" -m speechbench validate all --backend torch --case tiny --case batched --out "$folder/validate" ${device[@]+"${device[@]}"}
 # The sizes are the presets' own. Fewer batches, operations and backends keep the whole within minutes.
 preset rnnt batch-30 --set batches=4 "$@"
 preset rnnt max-frames-10k --set batches=4 "$@"

@@ -43,7 +43,7 @@ if ! pip_install --no-index --find-links wheels --no-build-isolation --editable 
   ! pip_install --editable ".[$extras]"; then
   [ -n "$1" ] || exit 1
   echo "warning: the extras $extras cannot be installed beside this torch; their backends will be unavailable." >&2
-  pip_install --editable .
+  pip_install --no-index --find-links wheels --no-build-isolation --editable . 2>/dev/null || pip_install --editable .
   exit 0
 fi
 { echo "$state" >"$stamp"; } 2>/dev/null || true

@@ -40,7 +40,7 @@ def _kind(path: Path) -> str:
 def _folder_clips(folder: Path) -> Iterator[Clip]:
     """Those that its metadata lists, in that order, and then its other audio files."""
     files = _files_under(folder)
-    listed = [clip for file in files for clip in _listed_by(file, files)]
+    listed = [clip for file in files for clip in _listed_by(file)]
     named = {os.path.normpath(clip.audio) for clip in listed}
     others = [file for file in files if _kind(file) in _AUDIO + _OTHER_AUDIO and os.path.normpath(file) not in named]
     yield from listed
@@ -63,14 +63,15 @@ def _files_under(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def _listed_by(file: Path, neighbours: list[Path]) -> Iterator[Clip]:
+def _listed_by(file: Path) -> Iterator[Clip]:
     if file.name.endswith(".trans.txt"):
-        yield from _librispeech_clips(file, {each.stem: each for each in neighbours if each.parent == file.parent})
+        yield from _librispeech_clips(file)
     elif file.name.lower().startswith("metadata.") and _kind(file) in _TABLES + _MANIFESTS:
         yield from list_clips(str(file))
 
 
-def _librispeech_clips(file: Path, by_stem: dict[str, Path]) -> Iterator[Clip]:
+def _librispeech_clips(file: Path) -> Iterator[Clip]:
+    by_stem = {each.stem: each for each in file.parent.iterdir() if _kind(each) in _AUDIO}
     with open_text(file) as text:
         lines = [(number, line.split(maxsplit=1)) for number, line in enumerate(text, start=1) if line.strip()]
     for number, (name, *transcript) in lines:

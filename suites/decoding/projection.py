@@ -17,7 +17,7 @@ def project(layer: Any, x: Tensor) -> Any:
     if not (x.numel() == x.shape[-1] and x.is_cpu and x.dtype == torch.float32 and _is_untouched(layer)):
         return layer(x)
     weight, bias = layer.weight, layer.bias
-    if weight.numel() < _FEWEST_WEIGHTS or torch.jit.is_tracing() or torch.onnx.is_in_onnx_export():
+    if weight.numel() < _FEWEST_WEIGHTS or _is_exported():
         return layer(x)
     parts = _MOST_PARTS
     while layer.out_features % parts:
@@ -26,6 +26,11 @@ def project(layer: Any, x: Tensor) -> Any:
     blocks, column = weight.reshape(parts, -1, layer.in_features), x.reshape(1, -1).T.expand(parts, -1, -1)
     rows = torch.bmm(blocks, column) if bias is None else torch.baddbmm(bias.reshape(parts, -1, 1), blocks, column)
     return rows.view(*x.shape[:-1], -1)
+
+
+def _is_exported() -> bool:
+    """A runtime should get the plain product, for which it has its own kernels."""
+    return bool(torch.jit.is_tracing() or torch.onnx.is_in_onnx_export())  # type: ignore[attr-defined,no-untyped-call]
 
 
 def _is_untouched(layer: Any) -> bool:

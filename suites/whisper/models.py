@@ -69,7 +69,8 @@ def _download(name: str) -> Path:
     settings = [*_SETTINGS, "*.txt", "*_config.json", "*tokens*.json", "vocab.json", "normalizer.json"]
     with contextlib.suppress(OSError, ValueError):  # Not in the cache.
         folder = Path(hub.hf_hub_download(name, _SETTINGS[0], local_files_only=True)).parent
-        if not _missing(folder):
+        # Another program may have cached it without the spellings, which only WER needs.
+        if not _missing(folder) and ((folder / "normalizer.json").exists() or unreachable()):
             return folder
     if cause := unreachable():
         raise UsageError(f"{name} is no folder and is not cached, and {cause}. {_OFFLINE}")

@@ -1,7 +1,9 @@
 """What the two decoding suites make of a backend's `optimize`."""
 
 import pytest
+import torch
 
+from speechbench_suites.decoding.projection import project
 from support.command import PLANTED, flags, planted, speechbench
 
 WRONG = ["encoder-off-by-1%", "logits-off-by-1%", "forgets-the-cache", "last-item-as-first", "remembers-the-encoder"]
@@ -47,3 +49,13 @@ def test_the_static_step_compiles_once_whatever_the_position(run):
 def test_the_cache_is_a_declared_difference_that_keeps_the_ratio(run):
     assert run.rows["uncached"]["differences"] == ["kv_cache False against True"]
     assert run.rows["uncached"]["rough_speedup"]
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_one_token_is_projected_as_the_layer_would_also_compiled_and_hooked(bias):
+    layer, x = torch.nn.Linear(384, 1026, bias), torch.randn(1, 1, 384)
+    with torch.no_grad():
+        torch.testing.assert_close(project(layer, x), expected := layer(x))
+        torch.testing.assert_close(torch.compile(project, backend="eager", fullgraph=True)(layer, x), expected)
+        layer.register_forward_hook(lambda _, __, output: 2 * output)
+        torch.testing.assert_close(project(layer, x), 2 * expected)

@@ -10,7 +10,7 @@ from .statistics import verdict
 
 # How far two readings of the same step may differ: a share, and bytes. A device's allocator counts exactly, and
 # resident memory depends on how the C allocator's arenas happen to fill. docs/figures.md has the measurement.
-_RESIDENT = (0.10, 16 * 2**20)
+_RESIDENT = (0.05, 8 * 2**20)
 _ALLOCATED = (0.01, 2**20)
 
 

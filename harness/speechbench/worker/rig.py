@@ -48,6 +48,8 @@ class Rig:
         self._heartbeat = heartbeat
         self.chore("set-up")
         torch.set_num_threads(arm["threads"])
+        # cuDNN's default would run an fp32 convolution in TF32. A backend may switch it on again, and its row says so.
+        torch.backends.cudnn.allow_tf32 = False
         self.workload = load_workload(workload, case)
         weights = self.workload.weights()
         weights_digest = digest(weights)  # Now, since a quantiser may round them in place.
