@@ -90,7 +90,7 @@ def load_tokenizer(folder: Path) -> Any:
 def _count_errors(clips: Sequence[_Clip], folder: Path, language: str) -> list[str]:
     scored = [clip for clip in clips if clip.transcript is not None]
     if not scored:
-        return []
+        return ["The audio came without transcripts, so there is no WER."]
     jiwer, normalise = need("jiwer"), _normaliser(folder, language)
     for clip in scored:
         said, heard = (" ".join(normalise(text or "").split()) for text in (clip.transcript, clip.hypothesis))

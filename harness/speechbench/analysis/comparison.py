@@ -150,5 +150,5 @@ def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
     for key, value in values.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
-        elif value is not None:
+        elif value is not None and key != "device_types":
             yield prefix + key, str(value)

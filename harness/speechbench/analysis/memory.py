@@ -29,6 +29,8 @@ def compare_memory(old: Row, new: Row, margin: float) -> MemoryChange | None:
         return None
     share, fixed = _RESIDENT if new.device in ("cpu", "mps") else _ALLOCATED
     low, high = after / (before * (1 + share) + fixed), (after * (1 + share) + fixed) / before
-    found = verdict(low, high, margin)
+    # The repeatability is about as wide as a usual margin, so no interval would ever lie within one.
+    is_within = max(after / before, before / after) <= 1 + margin
+    found = "equivalent" if is_within else verdict(low, high, margin)
     named = {"faster": "larger", "slower": "smaller"}.get(found, found)
     return MemoryChange.model_validate({"ratio": after / before, "low": low, "high": high, "verdict": named})

@@ -80,7 +80,7 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 
 def _name(cell: str) -> str:
-    return cell.strip().lstrip("#\ufeff").strip().casefold()
+    return cell.strip().lstrip("#\ufeff").strip().casefold().replace(" ", "_").replace("-", "_")
 
 
 def _find_header(

@@ -17,7 +17,7 @@ def matrix(results: Results) -> Table:
     titles = []
     for arm in plan.backends:
         rows = [row for row in results.results if row.backend == arm.label]
-        titles.append(cells.backend_title(next((row for row in rows if row.checks), rows[0]), arm.dtype))
+        titles.append(cells.backend_title(next((row for row in rows if row.checks), rows[0]), plan.backends[0].dtype))
     lines = [
         [plain(case), "core" if case in core else "edge", *(_cell(rows[arm.label]) for arm in plan.backends)]
         for case, rows in cases.items()

@@ -44,7 +44,7 @@ def test_a_file_or_a_folder_without_transcripts(folder):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_metadata_as_a_spreadsheet_saves_it(folder, encoding):
-    text = "My clips\r\nTranscription;Speaker;File_Name\r\none, two;x;a.flac\r\n\r\ntrês;y;b.flac\r\n"
+    text = "My clips\r\nTranscription;Speaker;File Name\r\none, two;x;a.flac\r\n\r\ntrês;y;b.flac\r\n"
     (folder / "metadata.csv").write_bytes(text.encode(encoding))
     assert read(folder) == BOTH
 
