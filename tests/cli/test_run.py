@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from speechbench.plan.discovery import suite_names
 from support.command import SMOKE, flags, speechbench
 
 CONTRACT_FIELDS = {
@@ -101,7 +102,7 @@ def test_all_suites_go_into_one_results_file_that_resumes_and_renders(tmp_path):
     arguments = ["run", "all", "--preset", "smoke", "--device", "cpu", "--rounds", 1, "--backend", "torch"]
     run = speechbench(*arguments, out=tmp_path)
     rows = run.document["results"]
-    assert [(row["suite"], row["status"]) for row in rows] == [(name, "ok") for name in ("bandsplit", "rnnt", "stft")]
+    assert [(row["suite"], row["status"]) for row in rows] == [(name, "ok") for name in suite_names()]
     for text in (run.stdout, (tmp_path / "report.md").read_text(), (tmp_path / "report.html").read_text()):
         assert all(f"{row['suite']}, smoke" in text for row in rows)
     assert speechbench(*arguments, "--resume", out=tmp_path).document["results"] == rows

@@ -15,6 +15,9 @@ def test_every_planted_fault_is_caught_by_its_guard_and_no_honest_twin(tmp_path)
     assert len(checks) == len(PLANTED) + 1
     assert [check for check in checks if not check.passed] == []
 
+    # Caught when inspected, before a warm-up could fill its queue.
+    assert next(row for row in rows if row.backend == "stops-the-clock-early").footprint is None
+
     for row in rows:  # As if no guard had fired.
         row.status, row.rough_speedup = "ok", 1.0
     assert [check.name for check in judge_planted(rows) if check.passed] == [n for n in PLANTED if not PLANTED[n]]

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..contract.backend import Arrays
-from .feed import UNSEEN
+from .feed import ROTATION, UNSEEN
 from .judge import Judge, check_finite
 from .ledger import Ledger
 from .memory import Peak, device_memory, measure_peak, peak_resident_bytes, resident_bytes
@@ -17,6 +17,7 @@ from .profiler import eager_share
 from .reference import spot_item
 from .rig import Rig
 from .stage_pass import time_stages
+from .time_guards import guard_times, try_unseen
 
 # For a longer step, the guard that compares times sees a remembered answer.
 _SHORT_STEP_S = 0.05
@@ -61,6 +62,9 @@ class Inspection:
         with rig.compiling.guarding(self._ledger, "the stage pass"):
             stages, staged_step_s = time_stages(rig, seconds)
         found = {"stages": stages, "staged_step_s": staged_step_s, "footprint": self._footprint()}
+        if staged_step_s < _SHORT_STEP_S:
+            # Now, since a warm-up would queue minutes of work for a backend that only seems this quick.
+            guard_times(rig, try_unseen(rig, ROTATION[1])[0], None, self._ledger)
         inputs = rig.workload.inputs(0, 0)
         rig.calling("the suite's record of its outputs")
         found["record"] = rig.workload.record(rig.backend, inputs, answer)
