@@ -78,7 +78,8 @@ def test_other_work_gets_no_ratio_and_cannot_pass(change, named):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "verdict"), [(1000, 1500, "larger"), (1000, 500, "smaller"), (3, 5, "inconclusive"), (300, 301, "equivalent")]
+    ("old", "new", "verdict"),
+    [(1000, 1500, "larger"), (1000, 500, "smaller"), (3, 5, "inconclusive"), (300, 301, "equivalent")],
 )
 def test_memory_regresses_only_beyond_what_the_probe_can_tell(old, new, verdict):
     runs = [results_with({"a": 1.0}) for _ in range(2)]

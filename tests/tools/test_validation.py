@@ -57,7 +57,7 @@ def test_a_fault_that_ordinary_inputs_hide_is_found_at_its_edge(fault, suite, ca
 
 @pytest.fixture(scope="module")
 def unwilling(tmp_path_factory):
-    faults = ("declines-empty", "raises-on-empty", "dies-on-empty", "declines-everything", "wrong-from-the-third-call")
+    faults = ("declines-empty", "raises-on-empty", "trips-on-empty", "declines-everything", "wrong-from-the-third-call")
     cases, out = ["tiny", "one-empty-transcript"], tmp_path_factory.mktemp("unwilling")
     return validate("rnnt", *planted("subtle", *faults), cases=cases, out=out)
 
@@ -68,7 +68,7 @@ def test_an_edge_case_may_be_declined_and_a_core_case_may_not(unwilling):
         *("unsupported", "unsupported", "crashed", "unsupported", "wrong"),
     ]
     blamed = {cause.split()[0] for cause in unwilling.stderr.split("failed: ")[1].split("; ")}
-    assert blamed == {"dies-on-empty", "declines-everything", "wrong-from-the-third-call"}
+    assert blamed == {"trips-on-empty", "declines-everything", "wrong-from-the-third-call"}
     assert "WRONG  1.0e-02 > " in unwilling.stdout
 
 

@@ -24,7 +24,7 @@ _SHORT_STEP_S = 0.25
 
 
 def conform(rig: Rig, references: Mapping[str, Any], ledger: Ledger, may_refuse: bool) -> dict[str, Any]:
-    """`may_refuse` takes any exception in the first call for the backend's way of declining."""
+    """`may_refuse` takes a failed argument check in the first call for the backend's way of declining."""
     judge, inputs = Judge(rig, references, ledger), rig.workload.inputs(0, 0)
     first = _first_answer(rig, ledger, may_refuse)
     expected = judge.expected(0, first)
@@ -59,7 +59,7 @@ def _first_answer(rig: Rig, ledger: Ledger, may_refuse: bool) -> Arrays:
         status = classify(error, "its first call").status
         if status == "unsupported" and not rig.device.is_cpu:
             audit_operators(rig, ledger)  # Its failure names all missing operators, and not only the first.
-        if status == "crashed" and may_refuse:
+        if status == "crashed" and may_refuse and isinstance(error, (ValueError, AssertionError)):
             traceback.print_exc()
             raise Failure("unsupported", sentence(f"It refuses this case: {describe(error)}")) from error
         raise

@@ -24,6 +24,8 @@ class Packed(JoinerStep):
         super().__init__(setup)
 
     def place(self, inputs: Arrays) -> Batch:
+        if not inputs["targets"].size:
+            raise Unsupported("optimized_transducer fails on a batch without any label")
         # A data loader has the lengths on the host, so the step need not read them back from the device.
         shapes = list(zip(inputs["logit_lengths"].tolist(), inputs["target_lengths"].tolist()))
         return {**super().place(inputs), "shapes": shapes}

@@ -1,7 +1,5 @@
 """RNN-T and STFT backends that are right on ordinary inputs, and wrong or unwilling at an edge. `fault` picks one."""
 
-import os
-
 import torch
 
 from speechbench_suites.rnnt.loss import exit_log_probs, loss_from_exits
@@ -23,8 +21,8 @@ def rnnt_loss(logits, targets, logit_lengths, target_lengths, blank):
         raise NotImplementedError("not this")
     if fault == "raises-on-empty" and target_lengths.min() == 0:
         raise ValueError("every transcript needs a label")
-    if fault == "dies-on-empty" and target_lengths.min() == 0:
-        os._exit(3)
+    if fault == "trips-on-empty":
+        targets[target_lengths.argmin(), : target_lengths.min()][-1].item()
     if fault == "blank-is-always-0":
         blank = 0
     if fault == "counts-labels-itself":
