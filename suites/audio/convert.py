@@ -63,7 +63,9 @@ def _read_mono(sound: Any, clip: Clip, declares_length: bool) -> npt.NDArray[np.
     if start:
         sound.seek(start)
     missing, blocks = min(wanted, sound.frames - start), []
-    while missing > 0 and len(block := sound.read(min(missing, _BLOCK_FRAMES), "float32", always_2d=True)):
+    # soundfile seeks after each read, which costs an MP3's decoder the bits that its next frame borrows.
+    most = missing if sound.format == "MP3" else _BLOCK_FRAMES
+    while missing > 0 and len(block := sound.read(min(missing, most), "float32", always_2d=True)):
         blocks.append((block[:, list(clip.channels)] if clip.channels else block).mean(axis=1))
         missing -= len(block)
     if declares_length and missing > (_MP3_FRAME if sound.format == "MP3" else 0):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -48,15 +49,23 @@ def hub_clips(source: str) -> Iterator[Clip]:
         raise UsageError(f"cannot load {source}: {type(error).__name__}: {cause}") from None
 
 
+def _as_wav(samples: Any, rate: int) -> bytes:
+    content = io.BytesIO()
+    need("soundfile").write(content, samples, rate, "FLOAT", format="WAV")
+    return content.getvalue()
+
+
 def _clips(rows: Iterable[Mapping[str, Any]], origin: str, folder: Path) -> Iterator[Clip]:
     for number, cased in enumerate(rows, start=1):
         row, place = {key.lower(): value for key, value in cased.items()}, f"{origin}, row {number}"
         encoded = (value for value in row.values() if isinstance(value, dict) and "bytes" in value)
         audio = row["audio"] if "audio" in row else next(encoded, None)
-        if isinstance(audio, dict):
+        if isinstance(audio, dict) and audio.get("array") is not None and audio.get("sampling_rate"):
+            audio = _as_wav(audio["array"], audio["sampling_rate"])
+        elif isinstance(audio, dict):
             audio = audio["bytes"] if audio.get("bytes") is not None else audio.get("path")
         if not isinstance(audio, (bytes, str)):
-            raise UsageError(f"{place} has no audio column with a file's bytes or path. It has: {', '.join(cased)}.")
+            raise UsageError(f"{place} has no audio column with bytes, a path or samples. It has: {', '.join(cased)}.")
         transcript = next((str(row[key]) for key in TRANSCRIPT_KEYS if row.get(key) is not None), None)
         name = f"{place} ({row['id']})" if "id" in row else place
         yield Clip(name, audio if isinstance(audio, bytes) else folder / audio, transcript)

@@ -89,6 +89,9 @@ def test_parquet_alone_in_a_folder_and_through_datasets(folder):
     assert read(folder / "set" / "test.parquet") == read(folder / "set") == read(f"hf:{folder / 'set'}:test") == BOTH
     with pytest.raises(UsageError, match="validation"):
         read(f"hf:{folder / 'set'}:validation")
+    decoded = arrow.table({"audio": [{"array": [0.5] * 4000, "sampling_rate": 8000}]})
+    arrow.parquet.write_table(decoded, folder / "decoded.parquet")
+    assert read(folder / "decoded.parquet") == [(8000, None)]
 
 
 @pytest.mark.parametrize(
