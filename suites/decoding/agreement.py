@@ -15,8 +15,6 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
-from speechbench import Backend
-
 Array = npt.NDArray[Any]
 
 RUNNERS_UP = 8
@@ -24,10 +22,6 @@ RUNNERS_UP = 8
 _NEAR_TIE = {"fp32": 0.01, "fp16": 0.1, "bf16": 0.5, "int8": 1.0}
 # One logit may be off by several times the typical error, so fewer than this many count for less.
 _FEWEST_LOGITS = 8
-
-
-def precision_of(backend: Backend) -> str:
-    return max(backend.setup.dtype, backend.precision or "fp32", key=_NEAR_TIE.__getitem__)
 
 
 class RunnersUp:

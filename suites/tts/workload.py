@@ -11,11 +11,11 @@ import torch
 
 from speechbench import Backend, Case, Optimizer, Setup, ShortForm, Workload
 from speechbench.contract.accuracy import relative_error, relative_errors
-from speechbench.contract.backend import Arrays, to_numpy
+from speechbench.contract.backend import Arrays, precision_of, to_numpy
 from speechbench.contract.errors import Mismatch
 from speechbench.contract.workload import frozen_random
 
-from ..decoding.agreement import RunnersUp, agreed_steps, is_near_tie, logit_error, precision_of
+from ..decoding.agreement import RunnersUp, agreed_steps, is_near_tie, logit_error
 from ..decoding.first_token import first_token_seconds
 from ..decoding.handover import Eager, Optimized
 from ..decoding.weights import seeded_weights

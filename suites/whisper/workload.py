@@ -11,10 +11,9 @@ import torch
 
 from speechbench import Backend, Case, Optimizer, Setup, ShortForm, Workload
 from speechbench.contract.accuracy import relative_errors
-from speechbench.contract.backend import Arrays
+from speechbench.contract.backend import Arrays, precision_of
 
 from ..audio.store import Samples, load_samples
-from ..decoding.agreement import precision_of
 from ..decoding.first_token import first_token_seconds
 from ..decoding.handover import Optimized
 from .judging import TRANSCRIPT_TOLERANCE, chosen_logit_errors, tokens_of, transcript_errors

@@ -25,7 +25,7 @@ from ..tools.benchmark import run_benchmark
 from .gating import exit_status
 from .progress import show_progress
 
-INTERRUPTED = 130
+_INTERRUPTED = 130
 
 
 def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool, bisect: bool = False) -> int:
@@ -44,7 +44,7 @@ def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool,
             results = _run_plan(plan, hosts, folder, resume)
         except KeyboardInterrupt:
             _say_how_to_resume(request, folder)
-            return INTERRUPTED
+            return _INTERRUPTED
     status = say_failures(failures(results))
     if not request.gate:
         return status

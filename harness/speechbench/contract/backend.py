@@ -20,6 +20,7 @@ else:
     Arrays = dict
 
 DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
+#: From fine to coarse.
 PRECISIONS = (*DTYPES, "int8")
 
 
@@ -103,6 +104,11 @@ class Backend(ABC):
     def notes(self) -> list[str]:
         """Sentences for the row, about what ran and where."""
         return []
+
+
+def precision_of(backend: Backend) -> str:
+    """The run's dtype, or the coarser precision that the backend declares."""
+    return max(backend.setup.dtype, backend.precision or backend.setup.dtype, key=PRECISIONS.index)
 
 
 def to_numpy(value: Any) -> npt.NDArray[Any]:

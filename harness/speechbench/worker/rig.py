@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..contract.backend import Arrays, Setup
+from ..contract.backend import Arrays, Setup, precision_of
 from ..contract.device import Device
 from ..contract.lazy import drain
 from .channel import Activity, Heartbeat
@@ -79,7 +79,7 @@ class Rig:
         self.wait = self.backend.synchronize if self.device.is_cpu else self._wait_for_both
         self.wait()
         self._load_s = import_s + time.perf_counter() - start
-        self.precision = _coarser(arm["dtype"], self.backend.precision)
+        self.precision = precision_of(self.backend)
         self.feed = Feed(self.workload, self.backend, weights_digest)
 
     def _wait_for_both(self) -> None:
@@ -128,11 +128,6 @@ class Rig:
 
     def versions(self) -> dict[str, str]:
         return {**versions(), **library_versions(self._imported_before)}
-
-
-def _coarser(dtype: str, declared: str | None) -> str:
-    from_fine = ("fp32", "fp16", "bf16", "int8")
-    return max(dtype, declared or dtype, key=from_fine.index)
 
 
 def _start_torch(device: Device) -> None:
