@@ -44,6 +44,12 @@ backends:
   torch:
     module: .backends.eager
     summary: speechbench's own loss in plain PyTorch, on any device
+  fused:
+    module: .backends.fused
+    summary: speechbench's joiner and loss in one, tile by tile. Exact, in little memory, on any device
+    options:
+      threshold: {type: float, default: 1.0e-9, min: 0, max: 0.5, help: Backward skips cells of less occupancy}
+      onednn: {type: bool, default: true, help: "oneDNN's matrix products on an x86 CPU, in place of torch's usual ones"}
   torchaudio:
     module: .backends.torchaudio
     summary: torchaudio.functional.rnnt_loss

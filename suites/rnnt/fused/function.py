@@ -1,0 +1,138 @@
+"""The function, its argument checks, and its place in autograd."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import pad
+
+from speechbench import stage
+
+from .joiner import TiledJoiner
+from .recursion import run_recursion
+from .tiles import Tile, cells_in_a_tile, cover
+
+#: Backward leaves out the cells that alignments visit with less than this probability. docs/rnnt.md has the bound.
+THRESHOLD = 1e-9
+
+
+def fused_rnnt_loss(
+    encoder: Tensor,
+    decoder: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    targets: Tensor,
+    logit_lengths: Tensor,
+    target_lengths: Tensor,
+    blank: int = 0,
+    *,
+    threshold: float = THRESHOLD,
+    onednn: bool = True,
+) -> Tensor:
+    """The transducer loss of each utterance, (N,), for the logits `linear(tanh(encoder + decoder), weight, bias)`.
+
+    encoder: (N, T, dim). decoder: (N, U + 1, dim). weight: (V, dim). bias: (V,). targets: (N, U), padded with anything.
+    The lengths are (N,), and on the host they save a wait. A negative `blank` counts from the end.
+    `onednn` takes oneDNN's matrix products on x86 CPUs, in fp32. Under autocast the products are in its dtype.
+    """
+    frames, labels = logit_lengths.tolist(), target_lengths.tolist()
+    _check_shapes(encoder, decoder, weight, bias, targets, frames, labels)
+    if not 0 <= threshold < 1:
+        raise ValueError(f"threshold is a probability below 1, not {threshold}")
+    choices = _choices(targets.to(weight.device), labels, decoder.shape[1], blank, len(weight))
+    dtype = _autocast_dtype(weight.device) or weight.dtype
+    floats = [None if each is None else each.to(dtype) for each in (encoder, decoder, weight, bias)]
+    wants_gradient = torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in floats)
+    losses: Tensor = _Fused.apply(*floats, choices, frames, labels, threshold if wants_gradient else None, onednn)
+    return losses
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        *tensors, frames, labels, threshold, ctx.onednn = arguments
+        weight = tensors[2]
+        most = cells_in_a_tile(weight.device.type, max(weight.shape))
+        whole = (cover(item, [0] * t, [u + 1] * t, most) for item, (t, u) in enumerate(zip(frames, labels)))
+        with _without_autocast(weight.device):
+            with stage("joiner"):
+                exits = TiledJoiner(*tensors, onednn=ctx.onednn).exits(tile for tiles in whole for tile in tiles)  # type: ignore[misc]
+            with stage("loss"):
+                likelihood = run_recursion(exits, frames, labels, wants_flows=threshold is not None)
+                if threshold is not None:
+                    ctx.tiles = list(_tiles_that_matter(exits, frames, labels, threshold, most))
+                    ctx.save_for_backward(*tensors, exits)
+        return -likelihood.to(exits.dtype).to(exits.device)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        *tensors, flows = ctx.saved_tensors
+        with _without_autocast(flows.device):
+            gradients = TiledJoiner(*tensors, onednn=ctx.onednn).gradients(ctx.tiles, flows, upstream[0])  # type: ignore[misc]
+        wanted = [each if is_needed else None for each, is_needed in zip(gradients, ctx.needs_input_grad)]
+        return *wanted, *[None] * (len(ctx.needs_input_grad) - len(wanted))
+
+
+def _tiles_that_matter(
+    flows: Tensor, frames: list[int], labels: list[int], threshold: float, most: int
+) -> Iterator[Tile]:
+    """Also zeroes the flows of the other cells: a tile holds some of them, and they would be slow subnormals."""
+    is_skipped = flows[..., 0] + flows[..., 1] < threshold  # NaN is kept, and so reaches the gradients.
+    flows.masked_fill_(is_skipped[..., None], 0.0)
+    is_kept = (~is_skipped).to(torch.uint8)
+    starts, stops = is_kept.argmax(2).tolist(), (flows.shape[2] - is_kept.flip(2).argmax(2)).tolist()
+    for item, (t, u) in enumerate(zip(frames, labels)):
+        yield from cover(item, starts[item][:t], [min(stop, u + 1) for stop in stops[item][:t]], most)
+
+
+def _choices(targets: Tensor, labels: list[int], positions: int, blank: int, classes: int) -> Tensor:
+    """(N, U + 1, 2): the blank, and each position's next label, which is the blank again after the last."""
+    if not -classes <= blank < classes:
+        raise ValueError(f"blank is {blank}, and there are {classes} classes")
+    lengths = torch.tensor(labels, device=targets.device)
+    is_padding = torch.arange(positions, device=targets.device) >= lengths[:, None]
+    following = pad(targets.long(), (0, positions))[:, :positions].masked_fill(is_padding, blank % classes)
+    if bool(((following < 0) | (following >= classes)).any()):
+        raise ValueError(f"targets must be classes from 0 to {classes - 1}")
+    return torch.stack([torch.full_like(following, blank % classes), following], dim=2)
+
+
+def _check_shapes(
+    encoder: Tensor, decoder: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, frames: Any, labels: Any
+) -> None:
+    given = [encoder, decoder, weight, targets]
+    if (
+        [each.ndim for each in given] != [3, 3, 2, 2]
+        or not encoder.shape[2] == decoder.shape[2] == weight.shape[1]
+        or (bias is not None and bias.shape != weight.shape[:1])
+    ):
+        shapes = ", ".join(str(tuple(each.shape)) for each in given + ([] if bias is None else [bias]))
+        raise ValueError(f"expected (N, T, dim), (N, U + 1, dim), (V, dim), targets (N, U) and bias (V,), not {shapes}")
+    if not all(isinstance(each, list) and all(type(n) is int for n in each) for each in (frames, labels)):
+        raise ValueError("logit_lengths and target_lengths must be integer tensors of shape (N,)")
+    if not 0 < len(encoder) == len(decoder) == len(targets) == len(frames) == len(labels):
+        raise ValueError("encoder, decoder, targets and both lengths must have one batch size, which is not 0")
+    if min(frames) < 1 or max(frames) > encoder.shape[1]:
+        raise ValueError(f"logit_lengths must be from 1 to the encoder's {encoder.shape[1]} frames")
+    if min(labels) < 0 or max(labels) > min(targets.shape[1], decoder.shape[1] - 1):
+        raise ValueError(
+            "target_lengths must be from 0 to U, with targets of U labels and a decoder of U + 1 positions"
+        )
+
+
+def _autocast_dtype(device: torch.device) -> torch.dtype | None:
+    with contextlib.suppress(
+        TypeError, AttributeError, RuntimeError
+    ):  # torch before 2.4, or a device without autocast.
+        return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else None
+    return None
+
+
+def _without_autocast(device: torch.device) -> contextlib.AbstractContextManager[Any]:
+    return torch.autocast(device.type, enabled=False) if _autocast_dtype(device) else contextlib.nullcontext()

@@ -1,0 +1,90 @@
+"""The joiner on one tile at a time, forward and backward."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from .tiles import Tile
+
+# oneDNN generates a kernel for each shape, so a tile's rows are filled up to a multiple of this.
+_ROW_STEP = 32
+
+
+class TiledJoiner:
+    """encoder: (N, T, dim). decoder: (N, U + 1, dim). choices: (N, U + 1, 2), the classes of each position's exits."""
+
+    def __init__(
+        self, encoder: Tensor, decoder: Tensor, weight: Tensor, bias: Tensor | None, choices: Tensor, onednn: bool
+    ) -> None:
+        self._encoder, self._decoder, self._weight, self._bias, self._choices = encoder, decoder, weight, bias, choices
+        self._wide = torch.promote_types(weight.dtype, torch.float32)
+        self._is_cpu_fp32 = weight.device.type == "cpu" and weight.dtype == torch.float32
+        self._onednn = onednn and self._is_cpu_fp32 and _has_onednn()
+
+    def exits(self, tiles: Iterable[Tile]) -> Tensor:
+        """(N, T, U + 1, 2) log-probabilities, which are 0 outside the tiles."""
+        exits = self._weight.new_zeros(*self._encoder.shape[:2], *self._choices.shape[1:], dtype=self._wide)
+        for tile in tiles:
+            logits = self._product(self._hidden(tile), self._weight, self._bias)
+            exits[tile] = _cells(logits.log_softmax(1, self._wide), tile).gather(2, self._choices_of(tile))
+        return exits
+
+    def gradients(self, tiles: Iterable[Tile], flows: Tensor, scales: Tensor) -> list[Tensor]:
+        """Of the encoder, decoder, weight and bias. flows: (N, T, U + 1, 2). scales: (N,), of each loss."""
+        shapes = (self._encoder.shape, self._decoder.shape, self._weight.shape, self._weight.shape[:1])
+        encoder, decoder, weight, bias = totals = [flows.new_zeros(shape) for shape in shapes]
+        transposed = self._weight.t().contiguous()
+        for tile in tiles:
+            hidden, own = self._hidden(tile), flows[tile]
+            # The logits' gradient is their softmax times the cell's occupancy, less the flow through each exit.
+            logits = self._product(hidden, self._weight, self._bias).softmax(1, self._wide)
+            own = own * scales[tile.item]
+            _cells(logits, tile).mul_(own.sum(2, keepdim=True)).scatter_add_(2, self._choices_of(tile), -own)
+            logits[own.shape[0] * own.shape[1] :] = 0
+            bias += logits.sum(0)
+            logits = logits.to(hidden.dtype)
+            weight += self._product(logits.t(), hidden.t())
+            sums = _cells(torch.ops.aten.tanh_backward(self._product(logits, transposed), hidden), tile)
+            encoder[tile.item, tile.frames] += sums.sum(1, dtype=self._wide)
+            decoder[tile.item, tile.positions] += sums.sum(0, dtype=self._wide)
+        return totals
+
+    def _hidden(self, tile: Tile) -> Tensor:
+        """(cells and perhaps some rows of zeros, dim)."""
+        encoder, decoder = self._encoder[tile.item, tile.frames, None], self._decoder[tile.item, tile.positions]
+        cells = len(encoder) * len(decoder)
+        hidden = encoder.new_empty(cells + (-cells % _ROW_STEP if self._onednn else 0), decoder.shape[1])
+        hidden[cells:] = 0
+        if self._is_cpu_fp32:  # tanh(x) = 2 sigmoid(2x) - 1, to within 2e-7. torch's sigmoid is several times as fast.
+            torch.add(2 * encoder, 2 * decoder, out=_cells(hidden, tile))
+            return hidden.sigmoid_().mul_(2).sub_(1)
+        torch.add(encoder, decoder, out=_cells(hidden, tile))
+        return hidden.tanh_()
+
+    def _choices_of(self, tile: Tile) -> Tensor:
+        return self._choices[tile.item, tile.positions].expand(tile.frames.stop - tile.frames.start, -1, -1)
+
+    def _product(self, rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        if not self._onednn:
+            return linear(rows, weight, bias)
+        # The operator that Inductor uses. `linear` goes to MKL, which runs at half the rate on AMD's CPUs.
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+        return product
+
+
+def _cells(rows: Tensor, tile: Tile) -> Tensor:
+    """A view of (frames, positions, width), without the rows that fill up."""
+    frames, positions = (span.stop - span.start for span in (tile.frames, tile.positions))
+    return rows[: frames * positions].view(frames, positions, -1)
+
+
+def _has_onednn() -> bool:
+    """On Arm, torch's usual products already go to the best library."""
+    onednn: Any = torch.backends.mkldnn
+    is_usable = onednn.is_available() and onednn.enabled and torch.backends.mkl.is_available()
+    return bool(is_usable and torch.__version__ >= "2.4" and hasattr(torch.ops.mkldnn, "_linear_pointwise"))
