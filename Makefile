@@ -11,7 +11,7 @@ suite_extra := $(or $(filter $(SUITE),$(patsubst suites/%/suite.yaml,%,$(wildcar
 device_flag := $(if $(DEVICE),--device $(DEVICE))
 backend_flags := $(foreach backend,$(subst $(comma), ,$(BACKENDS)),--backend $(backend))
 
-.PHONY: help bench setup peers test test-peers lint gpu-check harness-benchmark library-benchmark whisperspeech-benchmark \
+.PHONY: help bench repro setup peers test test-slow test-peers lint gpu-check harness-benchmark library-benchmark whisperspeech-benchmark \
 	golden verdict-benchmark
 
 help: ## Show this list
@@ -21,17 +21,24 @@ bench: ## Run a suite: SUITE=rnnt [PRESET=... BACKENDS=a,b DEVICE=... ARGS="..."
 	@$(install) $(suite_extra)
 	@"$(python)" -m speechbench run "$(SUITE)" $(if $(PRESET),--preset $(PRESET)) $(backend_flags) $(device_flag) $(ARGS)
 
+repro: ## Reproduce a report, or someone's results: NAME=... [PRESET=full DEVICE=... ARGS="..."]
+	@$(install) repro
+	@"$(python)" -m speechbench repro "$(NAME)" $(if $(PRESET),--preset $(PRESET)) $(device_flag) $(ARGS)
+
 setup: ## Create .venv, with every extra that plain pip can install
-	@$(install) all,rnnt-numba,webgpu,test,oracles,lint
+	@$(install) all,rnnt-numba,shapes,slurm,webgpu,test,oracles,lint
 
 peers: ## Install k2, fast_rnnt, optimized_transducer and a WebGPU adapter
 	@$(install) rnnt,webgpu
 	@bash scripts/peers.sh "$(python)"
 
-test: setup ## Run the tests that need nothing else
-	"$(python)" -m pytest $(parallel) -m "not peer and not gpu" $(ARGS)
+test: setup ## Run the quick tests that need nothing else
+	"$(python)" -m pytest $(parallel) -m "not peer and not slow and not gpu" $(ARGS)
 
-test-peers: setup peers ## Run the tests that need the peers, Chromium and a C++ compiler
+test-slow: setup ## Run the long tests that need nothing else
+	"$(python)" -m pytest $(parallel) -m "slow and not peer" $(ARGS)
+
+test-peers: setup peers ## Run the tests that need the peers, Chromium, a C++ compiler and Slurm
 	"$(python)" -m pytest $(parallel) -m peer $(ARGS)
 
 lint: setup ## Run ruff, mypy and import-linter

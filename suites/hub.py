@@ -10,16 +10,18 @@ import urllib.request
 from typing import Any
 
 from speechbench import UsageError
+from speechbench.contract.installing import install_command
 
-INSTALL = 'make setup, or pip install ".[whisper]" in the clone'
 _PATIENCE_S = 5.0
 
 
-def need(module: str) -> Any:
+def need(module: str, extra: str = "whisper") -> Any:
     try:
         return importlib.import_module(module)
     except (ImportError, OSError) as error:
-        raise UsageError(f"this needs {module}, which does not load ({error}). To get it: {INSTALL}.") from None
+        raise UsageError(
+            f"this needs {module}, which does not load ({error}). To get it: {install_command(extra)}"
+        ) from None
 
 
 def unreachable() -> str | None:

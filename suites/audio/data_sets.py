@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,16 @@ _ROWS_AT_ONCE = 64
 
 
 def parquet_clips(file: Path) -> Iterator[Clip]:
+    return _clips(parquet_rows(file), file.name, file.parent)
+
+
+def parquet_rows(file: Path, choose: Callable[[list[str]], list[str]] | None = None) -> Iterator[dict[str, Any]]:
+    """`choose` picks the columns to read."""
     arrow, parquet = need("pyarrow"), need("pyarrow.parquet")
     try:
-        batches = parquet.ParquetFile(file).iter_batches(_ROWS_AT_ONCE)
-        yield from _clips((row for batch in batches for row in batch.to_pylist()), file.name, file.parent)
+        opened = parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**20)
+        for batch in opened.iter_batches(_ROWS_AT_ONCE, columns=choose and choose(opened.schema_arrow.names)):
+            yield from batch.to_pylist()
     except (OSError, arrow.ArrowException) as error:
         raise UsageError(f"cannot read {file} as Parquet: {error}") from None
 
@@ -31,6 +37,10 @@ def is_remote(source: str) -> bool:
 
 
 def hub_clips(source: str) -> Iterator[Clip]:
+    return _clips(hub_rows(source), source.split(":")[1], Path())
+
+
+def hub_rows(source: str) -> Iterator[dict[str, Any]]:
     """`hf:NAME[:CONFIG]:SPLIT`. It is streamed, since `datasets` would otherwise download every split."""
     datasets = need("datasets")
     name, *config, split = source.removeprefix(HUB_PREFIX).split(":")
@@ -41,9 +51,7 @@ def hub_clips(source: str) -> Iterator[Clip]:
         for column, feature in (rows.features or {}).items():
             if isinstance(feature, datasets.Audio):  # Its own decoder needs torchcodec.
                 rows = rows.cast_column(column, datasets.Audio(decode=False))
-        yield from _clips(rows, name, Path())
-    except UsageError:
-        raise
+        yield from rows
     except Exception as error:  # It raises those of its HTTP client, of fsspec and of Arrow as they come.
         cause = " ".join(str(error).split())[:300]
         raise UsageError(f"cannot load {source}: {type(error).__name__}: {cause}") from None

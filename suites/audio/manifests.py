@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 from collections.abc import Iterator, Mapping
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from speechbench import UsageError
-from speechbench.contract.tables import open_text
+from speechbench.contract.tables import LONGEST_LINE, decimal, read_lines, read_whole
 
 from .clip import Clip
 
@@ -18,16 +19,17 @@ TRANSCRIPT_KEYS = ("transcription", "text", "sentence", "transcript")
 
 def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """The objects of JSON lines or of one JSON document, each with its place in the file."""
-    with open_text(path) as text:
-        for number, line in enumerate(text, start=1):
-            line = line.strip().strip("\ufeff\x1a")
-            place = f"{path}, line {number}"
-            if line.startswith("[") or line == "{":  # Not JSON lines.
-                document = _parse(line + "\n" + text.read(), place)
-                items = enumerate(document if isinstance(document, list) else [document], start=1)
-                yield from (_placed(item, f"{path}, item {index}") for index, item in items)
-            elif line:
-                yield _placed(_parse(line, place), place)
+    is_first, name = True, str(path)
+    for number, line in enumerate(read_lines(path), start=1):
+        line, place = line.strip().strip("\ufeff\x1a"), f"{name}, line {number}"
+        if is_first and (line.startswith("[") or line == "{"):  # Not JSON lines, and so not streamed.
+            document = _parse(read_whole(path, LONGEST_LINE), place)
+            items = enumerate(document if isinstance(document, list) else [document], start=1)
+            yield from (_placed(item, f"{path}, item {index}") for index, item in items)
+            return
+        if line:
+            is_first = False
+            yield _placed(_parse(line, place), place)
 
 
 def _parse(text: str, place: str) -> Any:
@@ -42,18 +44,28 @@ def _parse(text: str, place: str) -> Any:
 def _placed(item: Any, place: str) -> tuple[str, dict[str, Any]]:
     if not isinstance(item, dict):
         raise UsageError(f"{place}: this is not a JSON object.")
-    return place, {key.strip().lower(): value for key, value in item.items()}
+    entry = {key.strip().lower(): value for key, value in item.items()}
+    if len(entry) < len(item):
+        raise UsageError(f"{place}: two of its keys differ only in their letter case.")
+    return place, entry
 
 
 def manifest_clips(path: Path) -> Iterator[Clip]:
     for place, entry in read_objects(path):
-        try:
+        with explained(place):
             is_lhotse = {"recording", "sources", "supervisions", "tracks"} & entry.keys()
             yield _lhotse_clip(entry, path) if is_lhotse else _nemo_clip(entry, path)
-        except ValueError as error:
-            raise UsageError(f"{place}: {error}.") from None
-        except (KeyError, IndexError, TypeError, AttributeError) as error:
-            raise UsageError(f"{place}: a field is missing or of another type: {error}.") from None
+
+
+@contextlib.contextmanager
+def explained(place: str) -> Iterator[None]:
+    """What goes wrong with an entry becomes an error that names it."""
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"{place}: {error}.") from None
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        raise UsageError(f"{place}: a field is missing or of another type: {error}.") from None
 
 
 def _nemo_clip(entry: Mapping[str, Any], manifest: Path) -> Clip:
@@ -63,10 +75,10 @@ def _nemo_clip(entry: Mapping[str, Any], manifest: Path) -> Clip:
     transcript = next((str(entry[key]) for key in TRANSCRIPT_KEYS if entry.get(key) is not None), None)
     # Without an offset, a duration only describes the file, and is often rounded.
     if entry.get("offset") is None:
-        return Clip(name, _find(name, manifest), transcript)
-    offset = _seconds(entry, "offset")
-    duration = None if entry.get("duration") is None else _seconds(entry, "duration")
-    return Clip(f"{name} from {offset:g} s", _find(name, manifest), transcript, offset, duration)
+        return Clip(name, find_audio(name, manifest), transcript)
+    offset = seconds_in(entry, "offset")
+    duration = None if entry.get("duration") is None else seconds_in(entry, "duration")
+    return Clip(f"{name} from {offset:g} s", find_audio(name, manifest), transcript, offset, duration)
 
 
 def _lhotse_clip(entry: Mapping[str, Any], manifest: Path) -> Clip:
@@ -80,25 +92,25 @@ def _lhotse_clip(entry: Mapping[str, Any], manifest: Path) -> Clip:
     if changes or not sources or sources[0]["type"] != "file":
         cause = f"is changed by {', '.join(sorted(changes))}" if changes else "is not in one local file"
         raise ValueError(f"its audio {cause}; write it out with lhotse's save_audios")
-    name, file = str(entry["id"]), _find(sources[0]["source"], manifest)
+    name, file = str(entry["id"]), find_audio(sources[0]["source"], manifest)
     kept = tuple(sources[0]["channels"].index(channel) for channel in channels)
     if recording is entry:
         return Clip(name, file, channels=kept)
     texts = [each.get("text") for each in sorted(entry.get("supervisions", ()), key=lambda each: each["start"])]
     transcript = " ".join(texts) if texts and None not in texts else None
-    return Clip(name, file, transcript, _seconds(entry, "start"), _seconds(entry, "duration"), kept)
+    return Clip(name, file, transcript, seconds_in(entry, "start"), seconds_in(entry, "duration"), kept)
 
 
-def _seconds(entry: Mapping[str, Any], key: str) -> float:
+def seconds_in(entry: Mapping[str, Any], key: str) -> float:
     try:
-        if 0 <= float(entry[key]) < math.inf:
-            return float(entry[key])
-    except (TypeError, ValueError):
+        if 0 <= (seconds := decimal(str(entry[key]))) < math.inf:
+            return seconds
+    except ValueError:
         pass
     raise ValueError(f"{key} must be a number of seconds, not {entry[key]!r}")
 
 
-def _find(name: str, manifest: Path) -> Path:
+def find_audio(name: str, manifest: Path) -> Path:
     """NeMo's relative paths start at the manifest, and lhotse's at the working folder."""
     for folder in (manifest.parent, Path.cwd()):
         if (file := folder / Path(name).expanduser()).is_file():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from speechbench import UsageError
-from speechbench.contract.tables import open_text, read_table
+from speechbench.contract.tables import read_lines, read_table
 
 from .clip import Clip
 from .data_sets import HUB_PREFIX, hub_clips, parquet_clips
@@ -26,14 +26,14 @@ def list_clips(source: str) -> Iterator[Clip]:
     path = Path(source)
     if path.is_dir():
         return _folder_clips(path)
-    if _kind(path) in _TABLES:
+    if kind_of(path) in _TABLES:
         return _table_clips(path)
-    if _kind(path) in _MANIFESTS:
+    if kind_of(path) in _MANIFESTS:
         return manifest_clips(path)
-    return parquet_clips(path) if _kind(path) == ".parquet" else iter([Clip(path.name, path)])
+    return parquet_clips(path) if kind_of(path) == ".parquet" else iter([Clip(path.name, path)])
 
 
-def _kind(path: Path) -> str:
+def kind_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -42,11 +42,11 @@ def _folder_clips(folder: Path) -> Iterator[Clip]:
     files = _files_under(folder)
     listed = [clip for file in files for clip in _listed_by(file)]
     named = {os.path.normpath(clip.audio) for clip in listed}
-    others = [file for file in files if _kind(file) in _AUDIO + _OTHER_AUDIO and os.path.normpath(file) not in named]
+    others = [file for file in files if kind_of(file) in _AUDIO + _OTHER_AUDIO and os.path.normpath(file) not in named]
     yield from listed
     yield from (Clip(str(file.relative_to(folder)), file) for file in others)
     if not (listed or others):
-        yield from (clip for file in files if _kind(file) == ".parquet" for clip in parquet_clips(file))
+        yield from (clip for file in files if kind_of(file) == ".parquet" for clip in parquet_clips(file))
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -66,14 +66,13 @@ def _files_under(folder: Path) -> list[Path]:
 def _listed_by(file: Path) -> Iterator[Clip]:
     if file.name.endswith(".trans.txt"):
         yield from _librispeech_clips(file)
-    elif file.name.lower().startswith("metadata.") and _kind(file) in _TABLES + _MANIFESTS:
+    elif file.name.lower().startswith("metadata.") and kind_of(file) in _TABLES + _MANIFESTS:
         yield from list_clips(str(file))
 
 
 def _librispeech_clips(file: Path) -> Iterator[Clip]:
-    by_stem = {each.stem: each for each in file.parent.iterdir() if _kind(each) in _AUDIO}
-    with open_text(file) as text:
-        lines = [(number, line.split(maxsplit=1)) for number, line in enumerate(text, start=1) if line.strip()]
+    by_stem = {each.stem: each for each in file.parent.iterdir() if kind_of(each) in _AUDIO}
+    lines = [(number, line.split(maxsplit=1)) for number, line in enumerate(read_lines(file), start=1) if line.strip()]
     for number, (name, *transcript) in lines:
         if name not in by_stem:
             raise UsageError(f"{file}, line {number}: there is no audio file {name} beside it.")

@@ -8,7 +8,7 @@ from typing import Any
 from speechbench import Case, Suite, UsageError
 
 from .batching import Batch, fixed_size_batches, sorted_batches, spread
-from .shapes import load_shapes
+from .shapes import impossible, load_shapes
 
 
 class RnntSuite(Suite):
@@ -26,6 +26,14 @@ class RnntSuite(Suite):
         if wanted > len(batches):
             raise UsageError(f"batches={wanted} is out of range: shapes={params['shapes']} makes {len(batches):,}.")
         return {"batches": spread(batches, wanted)}
+
+    def recorded(self, params: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any] | None:
+        try:
+            batches = [[(frames, labels) for frames, labels in batch] for batch in data["batches"]]
+            is_sound = batches and all(batch and not any(impossible(*shape) for shape in batch) for batch in batches)
+        except (KeyError, TypeError, ValueError):
+            return None
+        return {"batches": batches} if is_sound else None
 
     def smaller(self, case: Case) -> Case | None:
         first: Batch = case.data["batches"][0]

@@ -22,6 +22,7 @@ LIBRISPEECH_URL = (
 LIBRISPEECH_SHA256 = "722d05e6d80af619fae90459fe71a02423fdc57a29454821d94638c808d25891"
 # Eleven hours of speech at 25 frames a second. Anything longer is samples or milliseconds, given by mistake.
 _LONGEST = 1_000_000
+MOST_ROWS = 50_000_000
 
 
 def load_shapes(source: str) -> list[Shape]:
@@ -73,12 +74,15 @@ def _read_file(path: Path, version: object) -> list[Shape]:
 
 
 def _read_text(path: Path) -> list[Shape]:
-    table = []
+    table: list[Shape] = []
+    known: dict[Shape, Shape] = {}  # Few shapes differ, so a row costs one pointer.
     for record in read_table(path, ("T", "U")):
         shape = (record.whole_number("T"), record.whole_number("U"))
-        if cause := _impossible(*shape):
+        if cause := impossible(*shape):
             raise record.error(cause)
-        table.append(shape)
+        if len(table) == MOST_ROWS:
+            raise UsageError(f"{path} has more than the limit of {MOST_ROWS:,} rows.")
+        table.append(known.setdefault(shape, shape))
     return table
 
 
@@ -94,14 +98,16 @@ def _read_tensor(path: Path) -> list[Shape]:
     if not isinstance(tensor, torch.Tensor) or tensor.ndim != 2 or tensor.shape[1] != 2 or tensor.is_complex():
         found = f"shape {tuple(tensor.shape)}" if isinstance(tensor, torch.Tensor) else f"a {type(tensor).__name__}"
         raise UsageError(f"{path} must hold one tensor of shape (utterances, 2), with T and U, not {found}.")
+    if len(tensor) > MOST_ROWS:
+        raise UsageError(f"{path} has more than the limit of {MOST_ROWS:,} rows.")
     rows = tensor.tolist()
     for number, (frames, labels) in enumerate(rows, start=1):
-        if cause := _impossible(frames, labels):
+        if cause := impossible(frames, labels):
             raise UsageError(f"{path}, row {number}: {cause}.")
     return [(int(frames), int(labels)) for frames, labels in rows]
 
 
-def _impossible(frames: float, labels: float) -> str | None:
+def impossible(frames: float, labels: float) -> str | None:
     for name, value, least in (("T", frames, 1), ("U", labels, 0)):
         if not least <= value <= _LONGEST or value != int(value):
             return f"{name} is {value}, and must be a whole number from {least} to {_LONGEST:,}"

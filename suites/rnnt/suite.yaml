@@ -54,20 +54,20 @@ backends:
     module: .backends.torchaudio
     summary: torchaudio.functional.rnnt_loss
     needs: [torchaudio]
-    install: pip install torchaudio, in a build that matches your torch
+    install: "extra:rnnt, with a torchaudio built for your torch"
     devices: [cpu, cuda]
   k2:
     module: .backends.k2
     summary: k2.rnnt_loss
     needs: [k2]
-    install: make peers
+    install: "make peers, in a clone"
     peer: k2
     devices: [cpu, cuda]
   k2-pruned:
     module: .backends.k2_pruned
     summary: k2's pruned loss (approximate)
     needs: [k2]
-    install: make peers
+    install: "make peers, in a clone"
     peer: k2
     devices: [cpu, cuda]
     options: &pruning
@@ -79,32 +79,32 @@ backends:
     module: .backends.fast_rnnt
     summary: fast_rnnt.rnnt_loss
     needs: [fast_rnnt]
-    install: make peers
+    install: "make peers, in a clone"
     devices: [cpu, cuda]
   fast-rnnt-pruned:
     module: .backends.fast_rnnt_pruned
     summary: fast_rnnt's pruned loss (approximate)
     needs: [fast_rnnt]
-    install: make peers
+    install: "make peers, in a clone"
     devices: [cpu, cuda]
     options: *pruning
   optimized-transducer:
     module: .backends.optimized_transducer
     summary: optimized_transducer, with a joiner that skips the padding
     needs: [optimized_transducer]
-    install: make peers
+    install: "make peers, in a clone"
     devices: [cpu, cuda]
   warprnnt-numba:
     module: .backends.warprnnt_numba
     summary: warprnnt_numba; Python loops on a CPU
     needs: [warprnnt_numba, numba]
-    install: make setup
+    install: extra:rnnt-numba
     devices: [cpu, cuda]
   speechbrain:
     module: .backends.speechbrain
     summary: SpeechBrain's Numba kernels
     needs: [speechbrain, numba]
-    install: make setup
+    install: extra:rnnt-numba
     devices: [cuda]
   warp-rnnt:
     module: .backends.warp_rnnt

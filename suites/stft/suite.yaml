@@ -55,7 +55,7 @@ backends:
     module: .backends.torchaudio
     summary: torchaudio's spectrogram and its inverse
     needs: [torchaudio]
-    install: pip install torchaudio, in a build that matches your torch
+    install: "extra:stft, with a torchaudio built for your torch"
   conv:
     module: .backends.conv
     summary: The DFT as a matrix product over frames, which is what devices without an FFT run
@@ -69,5 +69,5 @@ backends:
     module: .backends.jax
     summary: The whole operation under jax.jit
     needs: [jax]
-    install: make setup
+    install: extra:stft
     devices: [cpu, cuda]

@@ -43,7 +43,7 @@ class Pipeline:
             with stage("t2s"):
                 semantic, t2s_logits = self.semantic_tokens(batch, self.config.tokens)
             with stage("s2a"):
-                delayed, s2a_logits = self._acoustic_tokens(batch, semantic)
+                delayed, s2a_logits = self.acoustic_tokens(batch, semantic)
             with stage("vocoder"):
                 wave = self.vocoder(self.without_delay(delayed))
         tokens = {"t2s_tokens": semantic, "s2a_tokens": delayed}
@@ -76,7 +76,7 @@ class Pipeline:
         """tokens: (B, steps, streams), from the start token on."""
         return teacher_forced(self._open[model](memory, self._steps[model]), tokens, prompt_length=1)
 
-    def _acoustic_tokens(self, batch: Batch, semantic: Tensor) -> tuple[Tensor, Tensor]:
+    def acoustic_tokens(self, batch: Batch, semantic: Tensor) -> tuple[Tensor, Tensor]:
         """Both (B, steps, quantizers). Until its turn comes, a quantizer repeats the start token."""
         session = self._open["s2a"](self.semantic_memory(batch, semantic), self._steps["s2a"])
         quantizers = self.config.s2a.quantizers

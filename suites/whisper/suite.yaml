@@ -60,13 +60,13 @@ backends:
     module: .backends.transformers
     summary: transformers' generate
     needs: [transformers]
-    install: make setup
+    install: extra:whisper
     options: *caching
   faster-whisper: &faster
     module: .backends.faster_whisper
     summary: faster-whisper, on CTranslate2
     needs: [faster_whisper, transformers]
-    install: make setup
+    install: extra:whisper
     devices: [cpu, cuda]
     options:
       int8: {type: bool, default: false, help: Quantise the weights}
@@ -79,7 +79,7 @@ backends:
     module: .backends.command
     summary: An engine in another language, timed as whole processes
     needs: [tokenizers]
-    install: make setup
+    install: extra:whisper
     default: false
     options:
       command:

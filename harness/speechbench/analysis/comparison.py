@@ -75,7 +75,7 @@ def compare_runs(old: Sequence[Results], new: Sequence[Results], margin: float, 
             rows.append(row)
     shared = [suite for suite in olds if suite in news]
     pairs = [(olds[suite], news[suite]) for suite in shared] or [(old[0], new[0])]
-    differences = {each.what: each for a, b in pairs for each in _differences(a.environment, b.environment)}
+    differences = {each.what: each for a, b in pairs for each in _differences(_machine(a), _machine(b))}
     warnings = [f"{age}: {text}" for age, parts in (("Old", old), ("New", new)) for p in parts for text in p.warnings]
     return RunComparison(
         margin=margin,
@@ -84,6 +84,11 @@ def compare_runs(old: Sequence[Results], new: Sequence[Results], margin: float, 
         warnings=list(dict.fromkeys(warnings)),
         gate=gate(contests, margin) if gated else None,
     )
+
+
+def _machine(results: Results) -> Environment:
+    """Of a run on a cluster, its first node."""
+    return next(iter(results.nodes.values()), results.environment)
 
 
 def _matched(old: Sequence[Row], new: Sequence[Row]) -> Iterator[tuple[Row | None, Row | None]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, median, stdev
+from statistics import fmean, median, quantiles, stdev
 
 from ..results.model import Comparison, Verdict
 
@@ -20,6 +20,13 @@ def process_medians(rounds: Rounds) -> list[float]:
 
 def step_time(rounds: Rounds) -> float:
     return median(process_medians(rounds))
+
+
+def quantile_metrics(rounds: Rounds) -> dict[str, float]:
+    """Of all samples. They show the spread of calls, and are no interval of the median."""
+    samples = [sample for each in rounds for sample in each]
+    fifths = quantiles(samples, n=5, method="inclusive") if len(samples) > 1 else samples
+    return {"quantile_20_s": fifths[0], "quantile_80_s": fifths[-1]}
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def _summarise_suite(results: Results) -> None:
         for row in rows.values():
             # With a declared precision the step mixes dtypes, and no one ceiling bounds it.
             is_mixed = row.precision != arms[row.backend].dtype
-            _summarise_times(row, plan, [] if is_mixed else results.environment.ceilings)
+            _summarise_times(row, plan, [] if is_mixed else results.environment_of(row).ceilings)
         for row in rows.values():
             _compare(row, rows, arms, plan)
             _weigh_compilation(row, rows[plan.backends[0].label])
@@ -69,7 +69,10 @@ def _summarise_times(row: Row, plan: Plan, ceilings: Sequence[Ceiling]) -> None:
             part.metrics |= {name: amount / seconds for name, amount in _by_rate_name(part.counters, plan).items()}
     for ceiling in ceilings:
         if row.work and (ceiling.device, ceiling.dtype, ceiling.threads) == (row.device, row.precision, row.threads):
-            shares = [row.work.get("flops", 0) / ceiling.flops, row.work.get("bytes", 0) / ceiling.bytes]
+            shares = [
+                row.work.get("flops", 0) / max(ceiling.flops, ceiling.onednn_flops or 0),
+                row.work.get("bytes", 0) / ceiling.bytes,
+            ]
             row.metrics["share_of_ceiling"] = max(shares) / row.median_s
     if len(row.rounds) > 1:
         _, row.median_low_s, row.median_high_s = log_interval(process_medians(row.rounds))

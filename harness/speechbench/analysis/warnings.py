@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Callable, Iterator
 from statistics import median
 
@@ -12,11 +14,12 @@ from .statistics import process_medians
 _BUSY_CPUS = 0.2
 _STOLEN_SHARE = 0.03
 _THROTTLED_SHARE = 0.02
-_SWAPPED_BYTES = 2**24
+SWAPPED_BYTES = 2**24
 # The kernel counts CPU time in ticks, which says little about a shorter span.
 _SHORTEST_WATCH_S = 0.5
 _NOISY_SPREAD = 1.25
 _DRIFT = 1.15
+_SAYS_COMPILED = re.compile(r"(?<!un)(?<!no.)(?<!not.)(?<!non.)(?<!without.)compile", re.IGNORECASE)
 _SLOWING_VARIABLES = {
     "CUDA_LAUNCH_BLOCKING": "makes every kernel launch wait",
     "HIP_LAUNCH_BLOCKING": "makes every kernel launch wait",
@@ -34,7 +37,41 @@ _SLOWING_VARIABLES = {
 
 def run_warnings(results: Results) -> list[str]:
     threads = max(arm.threads for arm in results.plan.backends)
-    return [*machine_warnings(results.environment, threads), *_row_warnings(results)]
+    nodes = [f"On {name}: {text}" for name, each in results.nodes.items() for text in machine_warnings(each, threads)]
+    own = machine_warnings(results.environment, threads) if results.plan.launcher == "local" else ()
+    return [*own, *nodes, *_function_warnings(results), *_row_warnings(results)]
+
+
+def _function_warnings(results: Results) -> Iterator[str]:
+    if results.plan.of_functions:
+        who = "arms and their rounds" if len(results.plan.backends) > 1 else "rounds"
+        yield (
+            f"The {who} share one process, with its caches, allocator and compiled code, so the intervals leave out "
+            "what differs between processes. `speechbench run` with a backend file isolates them."
+        )
+        yield from arm_warnings(results)
+
+
+def arm_warnings(results: Results) -> list[str]:
+    """Of functions that are not what their labels say."""
+    found = [
+        f"{one.label} and {other.label} are the same object, so their ratio can only be noise."
+        for one, other in itertools.combinations(results.plan.backends, 2)
+        if one.source == other.source
+    ]
+    cases: dict[str, list[Row]] = {}
+    for row in results.results:
+        cases.setdefault(row.case, []).append(row)
+        if row.compiled_graphs == [] and _SAYS_COMPILED.search(row.backend):
+            found.append(f"{row.backend} executes no graph of torch.compile, which compiles only a module's forward.")
+    for one, other in (pair for rows in cases.values() for pair in itertools.combinations(rows, 2)):
+        graphs, others = set(one.compiled_graphs or ()), set(other.compiled_graphs or ())
+        if graphs & others:
+            found.append(
+                f"{one.backend} and {other.backend} run {'partly ' * (graphs != others)}the same compiled code. "
+                "If one was compiled in place, give each a model of its own."
+            )
+    return list(dict.fromkeys(found))
 
 
 def machine_warnings(environment: Environment, threads: int) -> Iterator[str]:
@@ -50,7 +87,7 @@ def machine_warnings(environment: Environment, threads: int) -> Iterator[str]:
         if environment.variables.get(name, "0") not in ("", "0"):
             yield f"{name} is set, which {effect}. Unset it."
     seen = environment.conditions
-    if seen.swapped_bytes > _SWAPPED_BYTES:
+    if seen.swapped_bytes > SWAPPED_BYTES:
         yield f"The machine swapped {format_size(seen.swapped_bytes)} out. Free some memory, or use a smaller batch."
     if seen.timed_s < _SHORTEST_WATCH_S:
         return

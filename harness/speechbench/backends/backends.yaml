@@ -13,19 +13,19 @@ backends:
     module: .onnxruntime
     summary: ONNX Runtime, from torch.onnx.export; inference only
     needs: [onnxruntime, onnxscript]
-    install: make setup
+    install: extra:runtimes
     options:
       provider: {type: str, help: "The execution provider, if not the device's usual one"}
   webgpu:
     module: .webgpu
     summary: WebGPU through ONNX Runtime, on a GPU or a software adapter; inference only
     needs: [onnxruntime_ep_webgpu, onnxscript]
-    install: make peers
+    install: "extra:webgpu; for a software adapter, make peers"
     options:
       adapter: {type: str, default: any, choices: [any, hardware], help: Whether a software adapter will do}
   openvino:
     module: .openvino
     summary: OpenVINO, from convert_model; inference only
     needs: [openvino]
-    install: make setup
+    install: extra:runtimes
     devices: [cpu]

@@ -5,20 +5,26 @@ from __future__ import annotations
 import io
 import signal
 import sys
+from importlib.metadata import entry_points
 from typing import Annotated
 
 import typer
 
 from .. import __version__
-from ..contract.errors import UsageError
+from ..contract.errors import UsageError, explain_os_error
+from .audit import audit
 from .compare import compare
 from .doctor import doctor
+from .explain import explain
 from .golden import golden
 from .list import list_suites
 from .report import report
+from .repro import repro
 from .run import run
 from .selftest import selftest
 from .validate import validate
+
+COMMANDS_GROUP = "speechbench.commands"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -31,6 +37,9 @@ app.command()(run)
 app.command()(validate)
 app.command()(compare)
 app.command()(report)
+app.command()(repro)
+app.command()(explain)
+app.command()(audit)
 app.command("list")(list_suites)
 app.command()(doctor)
 app.command()(selftest)
@@ -50,6 +59,17 @@ def _speechbench(
     """Benchmarks for speech models whose numbers can be believed."""
 
 
+def _add_suites_commands() -> None:
+    """One that does not load must not take the other verbs with it."""
+    for point in entry_points(group=COMMANDS_GROUP):
+        try:
+            command = point.load()
+        except Exception as error:
+            print(f"warning: the command {point.name} does not load: {error}", file=sys.stderr)
+        else:
+            app.command(point.name)(command)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -58,11 +78,12 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    _add_suites_commands()
     try:
         app(prog_name="speechbench")
     except UsageError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        print(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.", file=sys.stderr)
+        print(f"error: {explain_os_error(error)}", file=sys.stderr)
         sys.exit(2)

@@ -3,7 +3,7 @@
 
 def doctor() -> None:
     """Show the environment, and whatever in it would spoil a measurement."""
-    from ..report.content import environment_table
+    from ..report.environment import environment_table
     from ..report.terminal import lay_out, wrapped
     from ..tools.diagnosis import diagnose
 

@@ -40,6 +40,11 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="List the cases and backends, and run nothing.")] = False,
     in_process: Annotated[bool, Option("--in-process", help="Run one backend here, for pdb or Nsight.")] = False,
     resume: Annotated[bool, Option("--resume", help="Do what the run in --out still lacks.")] = False,
+    launcher: Annotated[Optional[str], Option(metavar="L", help="local (default), or slurm: a job a case.")] = None,
+    partition: Annotated[Optional[str], Option(metavar="NAME", help="Slurm's. Default: its own.")] = None,
+    gpus: Annotated[Optional[int], Option(metavar="N", help="For each job. With any, the device is cuda.")] = None,
+    time: Annotated[Optional[str], Option(metavar="H:MM:SS", help="For each job, or in minutes. Default: 60.")] = None,
+    sbatch: Annotated[Texts, Option(metavar="KEY[=VALUE]", help="An option of sbatch, such as mem=32G.")] = None,
     out: Out = None,
 ) -> None:
     """Run a suite, print its table, and write its reports."""
@@ -63,5 +68,10 @@ def run(
         schedule=schedule,
         in_process=in_process,
         gate=gate or bisect,
+        launcher=launcher,
+        partition=partition,
+        gpus=gpus,
+        time=time,
+        sbatch=sbatch or (),
     )
     sys.exit(for_bisect(bisect, lambda: run_request(request, out, resume, dry_run, bisect)))

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from ..analysis.gate import gate_run
 from ..analysis.summary import failures
-from ..contract.errors import UsageError
+from ..contract.errors import UsageError, explain_os_error
 from ..plan.build import build_plan
+from ..plan.cluster import Cluster, cluster_of
 from ..plan.model import Plan
 from ..plan.request import Request
 from ..report import render
@@ -22,6 +23,7 @@ from ..results.model import Results
 from ..results.storage import FILE_NAME
 from ..runner.hosts import Hosts
 from ..tools.benchmark import run_benchmark
+from ..tools.cluster import run_on_slurm
 from .gating import exit_status
 from .progress import show_progress
 
@@ -35,16 +37,19 @@ def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool,
     if out and not resume and not dry_run:
         refuse_earlier_run(out)
     with Hosts() as hosts:
-        plan = build_plan(request, hosts)
+        cluster = cluster_of(request, hosts.default_threads())
+        plan = build_plan(request, cluster or hosts)
         if dry_run:
             print("\n".join(map(list_plan, plan.by_suite())), end="")
             return 0
         folder = out or new_folder("all" if plan.followed_by else plan.suite, plan.preset)
         try:
-            results = _run_plan(plan, hosts, folder, resume)
+            results = _run_plan(plan, cluster or hosts, folder, resume)
         except KeyboardInterrupt:
-            _say_how_to_resume(request, folder)
+            print(f"\nInterrupted.{_how_to_resume(request, folder)}", file=sys.stderr)
             return _INTERRUPTED
+        except OSError as error:
+            raise UsageError(explain_os_error(error) + _how_to_resume(request, folder)) from None
     status = say_failures(failures(results))
     if not request.gate:
         return status
@@ -60,15 +65,21 @@ def say_failures(causes: Sequence[str]) -> int:
     return int(bool(causes))
 
 
-def _run_plan(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> Results:
+def _run_plan(plan: Plan, place: Hosts | Cluster, folder: Path, resume: bool) -> Results:
     with show_progress(live=not plan.in_process) as progress:
-        results = run_benchmark(plan, hosts, folder, resume, progress)
-    print(render(results, "table"))
-    print(f"Reports are in {folder}: report.html, report.md, results.csv, results.json, logs/", flush=True)
+        if isinstance(place, Cluster):
+            results = run_on_slurm(plan, place, folder, resume, progress)
+        else:
+            results = run_benchmark(plan, place, folder, resume, progress)
+    show_results(results, folder)
     return results
 
 
-def _say_how_to_resume(request: Request, folder: Path) -> None:
+def show_results(results: Results, folder: Path) -> None:
+    print(render(results, "table"))
+    print(f"Reports are in {folder}: report.html, report.md, results.csv, results.json, logs/", flush=True)
+
+
+def _how_to_resume(request: Request, folder: Path) -> str:
     command = shlex.join(["speechbench", *request.command(), "--out", str(folder), "--resume"])
-    saved = f" What was measured is in {folder}. To go on:\n  {command}" if (folder / FILE_NAME).exists() else ""
-    print(f"\nInterrupted.{saved}", file=sys.stderr)
+    return f" What was measured is in {folder}. To go on:\n  {command}" if (folder / FILE_NAME).exists() else ""

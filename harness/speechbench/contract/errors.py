@@ -26,6 +26,10 @@ class Mismatch(Exception):
     """The answer lacks an output, or has one of the wrong shape."""
 
 
+def explain_os_error(error: OSError) -> str:
+    return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a misspelt name: the nearest valid one, then all of them."""
     names = list(known)

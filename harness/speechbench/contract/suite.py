@@ -52,6 +52,13 @@ class Suite:
         """
         return {}
 
+    def recorded(self, params: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any] | None:
+        """`Case.data` from what someone else's results.json stored, if that is enough without their files.
+
+        `data` is foreign input. Without this, a replay resolves the parameters again.
+        """
+        return None
+
     def smaller(self, case: Case) -> Case | None:
         """A case to check in place of one whose float64 reference does not fit in memory."""
         return None

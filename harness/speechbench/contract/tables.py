@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import csv
+import functools
 import gzip
 import io
 import itertools
@@ -13,12 +14,14 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Union
 
 from .errors import UsageError
 
 _DELIMITERS = ",;\t| "
 _HEADER_WITHIN_LINES = 100
+#: In characters. A small gzip file can hold a line that would fill the memory.
+LONGEST_LINE = 2**26
 _SUMMARY_CELL = re.compile(r"(grand |sub)?(total|sum|mean|average)s?:?", re.IGNORECASE)
 
 
@@ -35,6 +38,8 @@ class Record:
 
     def whole_number(self, column: str) -> int:
         text = self.cells[column]
+        if text.isdecimal() and len(text) < 16:
+            return int(text)
         if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
             raise self.error(f"{column} is {text!r}, which may be thousands or decimals; write digits only")
         is_number = re.fullmatch(r"[+-]?\d{1,15}([.,]\d*)?([eE][+-]?\d{1,2})?", text)
@@ -43,13 +48,39 @@ class Record:
         return int(value)
 
 
-def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Record]:
+#: A name, or several of which any one will do.
+Column = Union[str, tuple[str, ...]]
+
+
+def read_table(path: Path, columns: Sequence[Column], optional: Sequence[str] = ()) -> Iterator[Record]:
     """The rows under the first line that names all of `columns`, in any order and letter case."""
+    wanted = [(column,) if isinstance(column, str) else column for column in columns]
+    known = [*itertools.chain(*wanted), *optional]
+    lines = read_lines(path)
+    header_line, delimiter, header = _find_header(path, lines, wanted, known)
+    yield from _records(path, lines, header_line, delimiter, header, [name for name in known if _name(name) in header])
+
+
+def read_lines(path: Path) -> Iterator[str]:
     with open_text(path) as text:
-        lines = iter(text)
-        header_line, delimiter, header = _find_header(path, lines, columns, optional)
-        present = [column for column in (*columns, *optional) if _name(column) in header]
-        yield from _records(path, lines, header_line, delimiter, header, present)
+        for number, line in enumerate(iter(functools.partial(text.readline, LONGEST_LINE), ""), start=1):
+            if len(line) == LONGEST_LINE:
+                raise UsageError(f"{path}, line {number} is longer than the limit of {LONGEST_LINE:,} characters.")
+            yield line
+
+
+def read_whole(path: Path, most: int) -> str:
+    """`most` is in characters."""
+    with open_text(path) as text:
+        content = text.read(most + 1)
+    if len(content) > most:
+        raise UsageError(f"{path} is longer than the limit of {most:,} characters.")
+    return content
+
+
+def decimal(text: str) -> float:
+    """With a decimal point or a decimal comma. Raises `ValueError`."""
+    return float(text.replace(",", ".").replace("_", "?"))
 
 
 @contextlib.contextmanager
@@ -84,9 +115,8 @@ def _name(cell: str) -> str:
 
 
 def _find_header(
-    path: Path, lines: Iterator[str], columns: Sequence[str], optional: Sequence[str]
+    path: Path, lines: Iterator[str], wanted: Sequence[tuple[str, ...]], known: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    wanted, known = {_name(column) for column in columns}, {_name(column) for column in (*columns, *optional)}
     for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN_LINES), start=1):
         for delimiter in _DELIMITERS:
             try:
@@ -94,12 +124,14 @@ def _find_header(
             except csv.Error:
                 continue
             # With spaces between them, the names could also be words of a title.
-            if wanted <= set(header) and (delimiter != " " or set(header) <= known):
-                for column in (*columns, *optional):
+            has_all = all(any(_name(name) in header for name in names) for names in wanted)
+            if has_all and (delimiter != " " or set(header) <= set(map(_name, known))):
+                for column in known:
                     if header.count(_name(column)) > 1:
                         raise UsageError(f"{path}, line {number}: two columns are called {column}.")
                 return number, delimiter, header
-    raise UsageError(f"{path} has no header line with the columns {' and '.join(columns)}.")
+    names = " and ".join(first + f" (or {', '.join(others)})" * bool(others) for first, *others in wanted)
+    raise UsageError(f"{path} has no header line with the columns {names}.")
 
 
 def _records(
@@ -117,7 +149,8 @@ def _records(
     try:
         for row in _split(counted(), delimiter):
             cells = [cell.strip().strip("\x1a") for cell in row]
-            if not any(cells) or [_name(cell) for cell in cells] == header:  # Joined files repeat their header.
+            # Joined files repeat their header.
+            if not any(cells) or (_name(cells[0]) == header[0] and [_name(cell) for cell in cells] == header):
                 continue
             record = Record(path, line, {column: cells[at] for column, at in places.items() if at < len(cells)})
             if any(cells[len(header) :]) or len(record.cells) < len(places):

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..contract.backend import DTYPES
 from ..contract.errors import UsageError, unknown_name
+from ..files import local_path
 from .compilers import COMPILE, compile_entry
 from .discovery import InstalledSuite, declared_options, missing_modules, peer_interpreter
 from .manifest import BackendEntry
@@ -147,7 +148,7 @@ def with_companions(suite: InstalledSuite, arms: Sequence[Arm]) -> list[Arm]:
 
 def _entry(suite: InstalledSuite, spec: Spec) -> BackendEntry:
     if spec.is_file:
-        file = Path(spec.name).expanduser().absolute()
+        file = local_path(spec.name).absolute()
         if not file.is_file():
             raise UsageError(f"there is no backend file {spec.name}.")
         if file.suffix != ".py":

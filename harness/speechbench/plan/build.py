@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..contract.errors import UsageError, unknown_name
+from ..files import local_path
 from ..units import parse_size
 from .arms import COMMON_OPTIONS, Candidate, apply_options, find_candidates, make_arm, with_companions
 from .cases import Settings, expand_cases, parse_settings, split_set_flags
 from .discovery import InstalledSuite, load_suite, suite_names
-from .manifest import Preset, UserPreset
+from .manifest import BackendEntry, Preset, UserPreset
 from .margins import GATE_MARGIN, GATE_ROUNDS, MARGIN, parse_margin
 from .model import Plan, PlannedCase, PublishedTable, Schedule
 from .parameters import Parameter
 from .request import Request
 from .spec import parse_spec
-from .yaml_files import read_yaml, validated
+from .yaml_files import place_in, read_yaml, validated
 
 DEFAULT_PRESET = "quick"
 _ROUNDS = Parameter(type="int", min=1, max=1000, default=6)
@@ -56,15 +57,17 @@ class Source:
         return next((value for preset in reversed(self.presets) if (value := getattr(preset, field))), None)
 
 
-def build_plan(request: Request, machine: Machine) -> Plan:
+def build_plan(request: Request, machine: Machine, backends: Mapping[str, BackendEntry] | None = None) -> Plan:
+    """`backends` may be named besides the suite's own."""
     names = suite_names() if request.suite == "all" else [request.suite]
-    first, *others = (_plan_suite(replace(request, suite=name), machine) for name in names)
+    first, *others = (_plan_suite(replace(request, suite=name), machine, backends or {}) for name in names)
     return first.model_copy(update={"command": request.command(), "followed_by": others})
 
 
-def _plan_suite(request: Request, machine: Machine) -> Plan:
+def _plan_suite(request: Request, machine: Machine, backends: Mapping[str, BackendEntry]) -> Plan:
     command = request.command()
     source, request = _open(request)
+    source.suite.backends.update(backends)
     cases, swept = _cases(source, request)
     plan = assemble(source, request, cases, machine)
     if request.gate and sum(arm.named or not arm.refusal for arm in plan.backends) < 2:
@@ -99,6 +102,7 @@ def assemble(source: Source, request: Request, cases: list[PlannedCase], machine
         cases=cases,
         backends=arms,
         in_process=request.in_process,
+        launcher="slurm" if request.launcher == "slurm" else "local",
         throughput=throughput.metric if throughput else None,
         throughput_unit=throughput.unit if throughput else "",
         throughput_counter=throughput.counter if throughput else None,
@@ -110,8 +114,8 @@ def assemble(source: Source, request: Request, cases: list[PlannedCase], machine
 
 def _open(request: Request) -> tuple[Source, Request]:
     """The suite and its presets. A user's file also fills in what the flags leave open."""
-    path = Path(request.suite).expanduser()
-    if path.suffix.lower() not in (".yaml", ".yml") and "/" not in request.suite:
+    path = local_path(request.suite)
+    if not path.name.lower().removesuffix(".gz").endswith((".yaml", ".yml")) and "/" not in request.suite:
         suite, name = load_suite(request.suite), request.preset or DEFAULT_PRESET
         return Source(suite, name, [_preset(suite, name)]), request
     own = read_yaml(path, UserPreset)
@@ -128,7 +132,7 @@ def _open(request: Request) -> tuple[Source, Request]:
         **{key: getattr(own, key) for key in COMMON_OPTIONS if getattr(request, key) is None},
     )
     presets = [_preset(suite, base), own] if base else [own]
-    return Source(suite, path.stem, list(presets), path.absolute(), options), request
+    return Source(suite, Path(path.name.removesuffix(".gz")).stem, list(presets), path.absolute(), options), request
 
 
 def _preset(suite: InstalledSuite, name: str) -> Preset:
@@ -141,11 +145,20 @@ def _cases(source: Source, request: Request) -> tuple[list[PlannedCase], list[st
     parameters = source.suite.manifest.parameters
     below: list[Settings] = []
     named: dict[str, Settings] = {}
+
+    def parsed(values: Mapping[str, Any]) -> Settings:
+        try:
+            return parse_settings(parameters, values, source.folder)
+        except UsageError as error:
+            raise UsageError(
+                f"{place_in(source.file, values, str(error))}: {error}" if source.file else error
+            ) from None
+
     for preset in source.presets:
-        settings = parse_settings(parameters, preset.set, source.folder)
+        settings = parsed(preset.set)
         below.append(settings)
         if preset.cases:
-            named = {name: parse_settings(parameters, own, source.folder) for name, own in preset.cases.items()}
+            named = {name: parsed(own) for name, own in preset.cases.items()}
         else:  # A later preset's settings also win over an earlier one's cases.
             named = {name: {**own, **settings} for name, own in named.items()}
     flags = parse_settings(parameters, split_set_flags(request.settings))
@@ -164,18 +177,20 @@ def _protocol(source: Source, request: Request) -> dict[str, Any]:
         "seconds": setting("--seconds", _SECONDS, request.seconds, source.latest("seconds")),
         "timeout_s": setting("--timeout", _TIMEOUT, request.timeout, source.latest("timeout")),
         "margin": parse_margin(request.margin, GATE_MARGIN if request.gate else MARGIN),
-        "memory_limit_bytes": _memory_limit(request.memory_limit),
+        "memory_limit_bytes": None
+        if request.memory_limit is None
+        else parse_memory("--memory-limit", request.memory_limit),
         "schedule": _schedule(request, source.latest("schedule") or Schedule()),
     }
 
 
-def _memory_limit(text: str | None) -> int | None:
+def parse_memory(flag: str, text: str) -> int:
     try:
-        limit = None if text is None else parse_size(text)
+        limit = parse_size(text)
     except ValueError as error:
-        raise UsageError(f"--memory-limit: {error}.") from None
-    if limit is not None and limit < 2**20:
-        raise UsageError(f"--memory-limit {text} is out of range: it must be at least 1MiB. Is the unit missing?")
+        raise UsageError(f"{flag}: {error}.") from None
+    if limit < 2**20:
+        raise UsageError(f"{flag} {text} is out of range: it must be at least 1MiB. Is the unit missing?")
     return limit
 
 

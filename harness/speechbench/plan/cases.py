@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ..contract.errors import UsageError, unknown_name
 from .discovery import InstalledSuite
 from .model import PlannedCase
 from .parameters import Parameter
+from .yaml_files import folded
 
 MAX_CASES = 10_000
 
@@ -28,7 +30,7 @@ def split_set_flags(flags: Sequence[str]) -> dict[str, Any]:
             raise UsageError(f"--set takes KEY=VALUE or KEY=V1,V2, not {flag!r}.")
         if key in values:
             raise UsageError(f"--set gives {key} twice. For a sweep, write {key}=V1,V2.")
-        is_file_with_comma = "," in text and len(text) < 250 and Path(text).is_file()
+        is_file_with_comma = "," in text and os.path.isfile(text)  # noqa: PTH113  Path's raises if it is long.
         values[key] = [text] if is_file_with_comma else text.split(",")
     return values
 
@@ -37,10 +39,13 @@ def parse_settings(
     parameters: Mapping[str, Parameter], values: Mapping[str, Any], relative_to: Path | None = None
 ) -> Settings:
     settings: Settings = {}
+    values = folded(values, parameters, "the parameters")
     for key, given in values.items():
         if key not in parameters:
             raise unknown_name("parameter", key, parameters)
         items = given if isinstance(given, list) and given else [given]
+        if len(items) > MAX_CASES:
+            raise UsageError(f"{key} has {len(items):,} values, and the limit is {MAX_CASES:,} cases.")
         settings[key] = [parameters[key].parse(key, item, relative_to) for item in items]
         if len(set(settings[key])) < len(items):
             raise UsageError(f"{key} lists a value twice.")

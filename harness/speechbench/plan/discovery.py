@@ -18,6 +18,8 @@ from .parameters import Parameter
 from .yaml_files import read_yaml
 
 SUITES_GROUP = "speechbench.suites"
+#: Suites that serve a command. They are not listed, and are no part of `all`.
+UNLISTED_GROUP = "speechbench.unlisted_suites"
 BACKENDS_GROUP = "speechbench.backends.{suite}"
 #: The harness's own workload, with which it tests itself. It is not listed, and is no part of `all`.
 SELFTEST = "selftest"
@@ -57,8 +59,8 @@ def suite_names() -> list[str]:
 
 
 def load_suite(name: str) -> InstalledSuite:
-    points = entry_points(group=SUITES_GROUP)
-    if name not in (*points.names, SELFTEST):
+    points = {point.name: point for group in (UNLISTED_GROUP, SUITES_GROUP) for point in entry_points(group=group)}
+    if name not in (*points, SELFTEST):
         raise unknown_name("suite", name, suite_names())
     try:
         hooks = Suite(_SELFTEST_PACKAGE) if name == SELFTEST else points[name].load()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from ..contract.installing import remedy
 from .model import PublishedTable, Schedule
 from .parameters import Parameter
 
@@ -27,6 +28,11 @@ class Preset(_Strict):
     #: Backends that are too slow to be among the defaults, by type of device or "any".
     leave_out: dict[str, list[str]] = {}
 
+    @field_validator("seconds", "timeout", mode="before")
+    @classmethod
+    def _with_a_decimal_comma(cls, value: Any, field: ValidationInfo) -> Any:
+        return Parameter(type="float").parse(str(field.field_name), value) if isinstance(value, str) else value
+
 
 class UserPreset(Preset):
     suite: str
@@ -45,7 +51,7 @@ class BackendEntry(_Strict):
     summary: str = ""
     #: Top-level modules without which it is unavailable.
     needs: list[str] = []
-    #: How to get them.
+    #: How to get them. `extra:NAME` stands for the command that installs that extra of speechbench.
     install: str | None = None
     #: The interpreter from `make peers` to use where this one lacks them.
     peer: str | None = None
@@ -56,6 +62,11 @@ class BackendEntry(_Strict):
     options: dict[str, Parameter] = {}
     #: Any option that starts with this is passed on unchecked.
     open_options: str | None = None
+
+    @field_validator("install")
+    @classmethod
+    def _with_commands(cls, text: str | None) -> str | None:
+        return text and remedy(text)
 
 
 class SharedBackends(_Strict):

@@ -114,6 +114,9 @@ class Plan(Stored):
     #: None unless the run profiles.
     schedule: Schedule | None = None
     in_process: bool = False
+    #: Of `speechbench.measure` and `compare`: the backends are functions, and all rounds ran in their process.
+    of_functions: bool = False
+    launcher: Literal["local", "slurm"] = "local"
     #: The metric that tables show as throughput, and its unit.
     throughput: str | None = None
     throughput_unit: str = ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from ..contract.errors import UsageError, unknown_name
+from ..contract.tables import decimal
+from ..files import local_path
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -47,6 +50,7 @@ class Parameter(BaseModel):
         if self.type == "path":
             return text if text in self.choices else self._existing_path(name, text, relative_to)
         parsed = self._convert(name, text)
+        parsed = next((each for each in self.choices if str(each).lower() == str(parsed).lower()), parsed)
         if self.choices and parsed not in self.choices:
             raise unknown_name(name, text, map(str, self.choices))
         if (self.min is not None and parsed < self.min) or (self.max is not None and parsed > self.max):
@@ -68,17 +72,19 @@ class Parameter(BaseModel):
             if self.type == "int":
                 return int(text)
             if self.type == "float":
-                if not math.isfinite(float(text)):
+                if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+                    raise UsageError(f"{name} is {text!r}, which may be thousands or decimals; write a decimal point.")
+                if not math.isfinite(decimal(text)):
                     raise ValueError(text)
-                return float(text)
+                return decimal(text)
             return _BOOLEANS[text.lower()] if self.type == "bool" else text
         except (ValueError, KeyError):
             wanted = {"int": "a whole number", "float": "a number", "bool": "true or false"}[self.type]
             raise UsageError(f"{name} must be {wanted}, not {text!r}.") from None
 
     def _existing_path(self, name: str, text: str, relative_to: Path | None) -> str:
-        path = (relative_to or Path.cwd()) / Path(text).expanduser()
-        if path.exists():
+        path = (relative_to or Path.cwd()) / local_path(text)
+        if os.path.exists(path):  # noqa: PTH110  Path's raises for a long name.
             return str(path)
         if self.pattern and re.fullmatch(self.pattern, text):
             return text

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-_REPEATED_FLAGS = {"backends": "--backend", "options": "--option", "settings": "--set"}
+_REPEATED_FLAGS = {"backends": "--backend", "options": "--option", "settings": "--set", "sbatch": "--sbatch"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ class Request:
     schedule: str | None = None
     in_process: bool = False
     gate: bool = False
+    launcher: str | None = None
+    partition: str | None = None
+    gpus: int | None = None
+    time: str | None = None
+    sbatch: Sequence[str] = ()
 
     def command(self, verb: str = "run") -> list[str]:
         words = [verb, self.suite]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..contract.errors import UsageError
+from ..files import local_path
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def parse_spec(text: str) -> Spec:
 
 def find_interpreter(python: str) -> str | None:
     """The absolute path of `python`, or None if it is the interpreter that is running."""
-    found = shutil.which(Path(python).expanduser())
+    found = shutil.which(local_path(python))
     if found is None:
         raise UsageError(f"there is no interpreter {python}, or it cannot be executed.")
     # Links stay unresolved: a virtual environment's python is a link to another.

@@ -5,15 +5,18 @@ from __future__ import annotations
 import importlib
 from pathlib import Path
 
+from ..contract.errors import unknown_name
 from ..files import write_atomically
 from ..results.model import Results
 
 # A module is imported when its format is asked for: the HTML's takes a second.
-FORMATS = {"table": "terminal", "markdown": "markdown", "csv": "csv_rows", "html": "html"}
+FORMATS = {"table": "terminal", "markdown": "markdown", "csv": "csv_rows", "html": "html", "issue": "issue"}
 FILES = {"markdown": "report.md", "csv": "results.csv", "html": "report.html"}
 
 
 def render(results: Results, format_name: str) -> str:
+    if format_name not in FORMATS:
+        raise unknown_name("format", format_name, FORMATS)
     text: str = importlib.import_module(f".{FORMATS[format_name]}", __name__).render(results)
     return text
 

@@ -1,4 +1,4 @@
-"""What the reports say, as plain text and tables. Each format only lays it out."""
+"""The head of every report, as plain text and tables: titles, the results and their notes."""
 
 from __future__ import annotations
 
@@ -11,22 +11,27 @@ from . import cells, conformance
 from .cells import NOTHING, plain
 from .table import Table
 
-_TOP_OPERATORS = 12
-_IN_SUMMARY = ("flops_per_second", "bytes_per_second", "share_of_ceiling")
-
 
 def title(results: Results) -> str:
     return plain(f"{results.plan.suite}, {results.plan.preset}")
 
 
 def subtitle(results: Results) -> str:
-    plan, environment = results.plan, results.environment
-    arm = plan.backends[0]
-    names = [each.devices[arm.device] for each in environment.interpreters.values() if arm.device in each.devices]
-    hardware = environment.cpu if arm.device == "cpu" else names[0] if names else ""
-    parts = [f"{arm.device} ({hardware})" if hardware else arm.device, arm.dtype]
-    parts += [_counted(arm.threads, "thread"), *[_counted(plan.rounds, "round")] * (plan.kind == "run")]
+    plan, arm = results.plan, results.plan.backends[0]
+    machines = list(results.nodes.values()) or [results.environment]
+    hardware = " or ".join(dict.fromkeys(hardware_name(machine, arm.device) for machine in machines))
+    parts = [f"{arm.device} ({hardware})" if hardware else arm.device, *[arm.dtype] * (not plan.of_functions)]
+    parts += [counted(arm.threads, "thread"), *[counted(plan.rounds, "round")] * (plan.kind == "run")]
     return plain(", ".join(parts))
+
+
+def hardware_name(environment: Environment, device: str) -> str:
+    devices = [(key, name) for each in environment.interpreters.values() for key, name in each.devices.items()]
+    return (
+        environment.cpu
+        if device == "cpu"
+        else next((name for key, name in devices if device in (key, key.removesuffix(":0"))), "")
+    )
 
 
 def shared_parameters(plan: Plan) -> str:
@@ -52,7 +57,7 @@ def summary_table(results: Results) -> Table:
     plan = results.plan
     if plan.kind == "validation":
         return conformance.matrix(results)
-    names, quality = _name_header(plan), _quality(results)
+    names, quality = name_header(plan), quality_metric(results)
     header = [
         *names,
         "time a step",
@@ -64,15 +69,18 @@ def summary_table(results: Results) -> Table:
         "error",
         "achieved (of ceiling)",
     ]
-    rows = [[*_names(row, plan), *_summary_cells(row, plan, quality)] for row in results.results]
+    rows = [[*row_names(row, plan), *_summary_cells(row, plan, quality)] for row in results.results]
+    reference = "that baseline" if plan.of_functions else "float64"
     caption = (
         f"Speed-up is the time of {plain(plan.backends[0].label)} over the row's; a verdict needs the whole interval "
-        f"beyond or within {plan.margin:.0%}. Error is relative to float64."
+        f"beyond or within {plan.margin:.0%}. Error is relative to {reference}."
     )
+    if plan.of_functions:  # Their work is unknown, and so are rates.
+        header, *rows = [[*line[:-3], line[-2]] if len(line) == len(header) else line for line in (header, *rows)]
     return Table("Results", header, rows, len(names), caption)
 
 
-def _quality(results: Results) -> list[str]:
+def quality_metric(results: Results) -> list[str]:
     """The metric that stands beside every speed, if there is one and any row has it."""
     name = results.plan.quality
     return [name] if name and any(name in row.metrics for row in ok_rows(results)) else []
@@ -99,29 +107,6 @@ def _achieved(row: Row) -> str:
         if name in row.metrics:
             return cells.rate(row.metrics[name], unit) + share
     return NOTHING
-
-
-def compilation_table(results: Results) -> Table:
-    def break_even(row: Row, steps: int | None) -> str:
-        if steps is not None:
-            return _counted(steps, "step")
-        return "never" if row.vs_baseline and row.vs_baseline.verdict in ("slower", "equivalent") else "unknown"
-
-    names = _name_header(results.plan)
-    rows = [
-        [
-            *_names(row, results.plan),
-            cells.seconds(each.cold_s),
-            break_even(row, each.break_even_steps),
-            *(cells.optional(count, str) for count in (each.graphs, each.graph_breaks)),
-            cells.optional(each.eager_share, "{:.0%}".format, "unknown"),
-        ]
-        for row in ok_rows(results)
-        if (each := row.compilation)
-    ]
-    header = [*names, "cold start", "pays off after", "graphs", "graph breaks", "in eager operators"]
-    caption = "The cold start is import, export and compilation, with empty caches."
-    return Table("Compilation", header, rows, len(names), caption)
 
 
 def notes(results: Results) -> list[str]:
@@ -162,191 +147,14 @@ def _row_notes(row: Row, plan: Plan, companion: str | None) -> Iterator[str]:
     yield from row.notes
 
 
-def stage_names(rows: Sequence[Row]) -> list[str]:
-    """Of all rows, in an order that agrees with each row's own."""
-    names: list[str] = []
-    for row in rows:
-        place = 0
-        for name in row.stages:
-            if name not in names:
-                names.insert(place, name)
-            place = names.index(name) + 1
-    return names
+def name_header(plan: Plan) -> list[str]:
+    return ["case"] * (len(plan.cases) > 1) + ["node"] * (plan.launcher != "local") + ["backend"]
 
 
-def stage_table(results: Results) -> Table:
-    plan, rows = results.plan, [row for row in ok_rows(results) if row.stages]
-    stages = stage_names(rows)
-    names = _name_header(plan)
-
-    def line(row: Row) -> list[str]:
-        total = sum(row.stages.values())
-        times = [row.stages.get(name) for name in stages]
-        shares = [NOTHING if time is None else f"{cells.seconds(time)} ({time / (total or 1):.0%})" for time in times]
-        gap = cells.optional(row.median_s, lambda undisturbed: f"{total / undisturbed - 1:+.0%}")
-        return [*_names(row, plan), *shares, cells.seconds(total), cells.seconds(row.median_s), gap]
-
-    caption = "From a pass of its own, which waits for the device around each stage. The gap is that cost, and noise."
-    header = [*names, *map(plain, stages), "sum", "undisturbed", "gap"]
-    return Table("Stages", header, [line(row) for row in rows], len(names), caption)
+def row_names(row: Row, plan: Plan) -> list[str]:
+    node = [plain(row.node or NOTHING)] * (plan.launcher != "local")
+    return [plain(row.case)] * (len(plan.cases) > 1) + node + [backend_title(row, plan)]
 
 
-def breakdown_table(results: Results) -> Table:
-    plan, quality = results.plan, _quality(results)
-    rows = [
-        [
-            *_names(row, plan),
-            plain(part.name),
-            cells.optional(part.share, "{:.0%}".format),
-            cells.optional(part.metrics.get(plan.throughput or ""), cells.number),
-            *(cells.percent(part.metrics.get(name)) for name in quality),
-        ]
-        for row in ok_rows(results)
-        for part in row.breakdown
-    ]
-    names = [*_name_header(plan), "inputs"]
-    header = [*names, "share of time", plan.throughput_unit or "rate", *(name.upper() for name in quality)]
-    caption = "Each group's share of the stage pass, applied to the undisturbed total."
-    return Table("Breakdown", header, rows, len(names), caption)
-
-
-def detail_table(results: Results) -> Table:
-    plan, rows = results.plan, ok_rows(results)
-    columns: dict[str, list[str]] = {
-        "load": [cells.seconds(row.load_s) for row in rows],
-        "first call": [cells.seconds(row.first_call_s) for row in rows],
-        "samples": [str(sum(map(len, row.rounds))) for row in rows],
-        "device events": [
-            cells.seconds(sorted(row.device_s)[len(row.device_s) // 2] if row.device_s else None) for row in rows
-        ],
-        "reserved": [cells.optional(row.reserved_memory_bytes, cells.size) for row in rows],
-        "tolerance": [cells.optional(row.tolerance, "{:.1e}".format) for row in rows],
-    }
-    for metric in dict.fromkeys(
-        name for row in rows for name in row.metrics if name not in (plan.throughput, plan.quality, *_IN_SUMMARY)
-    ):
-        show = (
-            cells.number
-            if metric.endswith("_per_second")
-            else cells.seconds
-            if metric.endswith("_s")
-            else "{:.5g}".format
-        )
-        heading = plain(metric.removesuffix("_s").replace("_", " "))
-        columns[heading] = [cells.optional(row.metrics.get(metric), show) for row in rows]
-    for counter in dict.fromkeys(name for row in rows for name in row.output_counters):
-        columns[plain(counter)] = [cells.optional(row.output_counters.get(counter), "{:.0f}".format) for row in rows]
-    columns = {name: values for name, values in columns.items() if set(values) != {NOTHING}}
-    lines = [[*_names(row, plan), *(values[index] for values in columns.values())] for index, row in enumerate(rows)]
-    return Table("Details", [*_name_header(plan), *columns], lines, len(_name_header(plan)))
-
-
-def check_table(results: Results) -> Table:
-    plan = results.plan
-    rows = [
-        [*_names(row, plan), plain(check.name), "passed" if check.passed else "FAILED", plain(check.detail)]
-        for row in results.results
-        for check in row.checks
-    ]
-    header = [*_name_header(plan), "check", "result", "detail"]
-    return Table("Checks", header, rows, len(header))
-
-
-def profile_tables(results: Results) -> Iterator[Table]:
-    for row in results.results:
-        profile, heading = row.profile, f"Profile of {', '.join(reversed(_names(row, results.plan)))}"
-        if profile is None:
-            continue
-        if profile.error:
-            yield Table(heading, ["profile"], [[plain(f"It failed. {profile.error}")]])
-            continue
-        on_device = profile.sorted_by == "device"
-        times = [(each.device_s or 0.0) if on_device else each.cpu_s for each in profile.operators]
-        rows = [
-            [plain(each.name), f"{each.calls:g}", cells.seconds(each.cpu_s)]
-            + [cells.seconds(each.device_s)] * on_device
-            + [f"{time / (sum(times) or 1):.1%}"]
-            for each, time in zip(profile.operators[:_TOP_OPERATORS], times)
-        ]
-        blind = " The profiler cannot see this device, so these are host times." * (
-            row.device != "cpu" and not on_device
-        )
-        caption = (
-            f"Self time a step, over steps {_spans(profile.recorded_steps)}.{blind} The profiler changed a step's "
-            f"time by {profile.overhead or 0:+.0%}. Traces: {', '.join(profile.traces)}"
-        )
-        yield Table(heading, ["operator", "calls", "CPU", *["device"] * on_device, "share"], rows, 1, plain(caption))
-
-
-def published_tables(plan: Plan) -> Iterator[Table]:
-    for table in plan.published:
-        rows = [
-            [
-                plain(row.name),
-                cells.seconds(row.step_s),
-                cells.size(row.peak_memory_mib and row.peak_memory_mib * 2**20),
-            ]
-            for row in table.rows
-        ]
-        heading = f"For context, published on other hardware: {table.title} ({table.hardware})"
-        caption = f"Source: {table.source}, {table.date}. {table.note}"
-        yield Table(plain(heading), ["implementation", "time a step", "peak memory"], rows, 1, plain(caption))
-
-
-def environment_table(environment: Environment) -> Table:
-    cpus = f"{environment.physical_cores} cores, {environment.usable_cpus} usable CPUs"
-    quota = f", a quota of {environment.cpu_quota:g}" if environment.cpu_quota else ""
-    facts = [
-        ("speechbench", environment.speechbench),
-        ("date", environment.date),
-        ("system", environment.system),
-        ("CPU", f"{environment.cpu}; {cpus}{quota}"),
-        ("CPU governor", environment.cpu_governor or "unknown"),
-        ("memory", cells.size(environment.memory_bytes)),
-    ]
-    for name, each in environment.interpreters.items():
-        built = f" (built for {each.toolkit})" if each.toolkit else ""
-        devices = ", ".join(key if key == value else f"{key} ({value})" for key, value in each.devices.items())
-        found = f"Python {each.python}, torch {each.torch}{built}, numpy {each.numpy}; devices: {devices}"
-        facts.append(("interpreter", f"{name}: {found}"))
-    for ceiling in environment.ceilings:
-        rates = f"matmul {cells.rate(ceiling.flops, 'FLOP/s')}, copy {cells.rate(ceiling.bytes, 'B/s')}"
-        facts.append(("ceilings", f"{ceiling.device}, {ceiling.dtype}, {_counted(ceiling.threads, 'thread')}: {rates}"))
-    facts += environment.variables.items()
-    seen = environment.conditions
-    if seen.timed_s:
-        others = f"other processes used {seen.other_cpu_s / seen.timed_s:.2f} CPUs"
-        facts.append(
-            ("while timing", f"{others}; {seen.steal_s:.1f} s stolen; {cells.size(seen.swapped_bytes)} swapped")
-        )
-    return Table("Environment", ["what", "value"], [[plain(name), plain(value)] for name, value in facts], 2)
-
-
-def further_tables(results: Results) -> list[Table]:
-    """What the Markdown and the HTML show below the results."""
-    tables = [
-        compilation_table(results),
-        stage_table(results),
-        breakdown_table(results),
-        detail_table(results),
-        *profile_tables(results),
-        *published_tables(results.plan),
-    ]
-    return [table for table in tables if table.rows]
-
-
-def _name_header(plan: Plan) -> list[str]:
-    return ["case", "backend"] if len(plan.cases) > 1 else ["backend"]
-
-
-def _names(row: Row, plan: Plan) -> list[str]:
-    return [plain(row.case)] * (len(plan.cases) > 1) + [backend_title(row, plan)]
-
-
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _spans(steps: Sequence[int]) -> str:
-    starts, ends = [s for s in steps if s - 1 not in steps], [s for s in steps if s + 1 not in steps]
-    return " and ".join(str(start) if start == end else f"{start}–{end}" for start, end in zip(starts, ends))

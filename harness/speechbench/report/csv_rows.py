@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+from collections.abc import Mapping, Sequence
 
 from ..results.model import Results, Row
 from .cells import plain
@@ -15,15 +16,18 @@ _MEASURED = (
 
 
 def render(results: Results) -> str:
-    lines = [_flatten(row) for row in results.results]
+    return as_csv([flatten(row) for row in results.results])
+
+
+def as_csv(lines: Sequence[Mapping[str, object]]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for line in lines for key in line)), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({key: _as_text(value) for key, value in line.items()} for line in lines)
+    writer.writerow({key: as_text(key) for key in writer.fieldnames})
+    writer.writerows({key: as_text(value) for key, value in line.items()} for line in lines)
     return text.getvalue()
 
 
-def _flatten(row: Row) -> dict[str, object]:
+def flatten(row: Row) -> dict[str, object]:
     """A row that is not ok has no figures here, where a plot of the column would rank it."""
     is_ok = row.status == "ok"
     line = row.model_dump(include={"suite", "case", "backend", "status", "reason"})
@@ -33,6 +37,7 @@ def _flatten(row: Row) -> dict[str, object]:
         include={"error", "tolerance", "device", "precision", "threads", "approximation", "mark", "no_ratio"}
     )
     line |= {"rounds": len(row.rounds), "differences": "; ".join(row.differences), "notes": " ".join(row.notes)}
+    line |= {"node": row.node} if row.node else {}
     line |= {f"param.{name}": value for name, value in row.params.items()}
     if is_ok:
         line |= {f"stage.{name}_s": value for name, value in row.stages.items()}
@@ -42,7 +47,7 @@ def _flatten(row: Row) -> dict[str, object]:
     return line
 
 
-def _as_text(value: object) -> object:
+def as_text(value: object) -> object:
     """A spreadsheet would take text that starts with one of these for a formula."""
     if not isinstance(value, str):
         return value

@@ -11,20 +11,27 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from ..results.model import Results
-from . import content, plots
+from . import content, details, environment, plots
 from .conformance import device_table
+from .reproduction import story_of
 
 
 def render(results: Results) -> str:
-    loader = jinja2.PackageLoader(__package__ or "", "")
-    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return templates.get_template("report.html.j2").render(
+    return page(
+        title="; ".join(content.title(part) for part in results.by_suite()),
+        story=story_of(results.reproduction),
         suites=[_suite(part) for part in results.by_suite()],
         warnings=results.warnings,
         devices=device_table(results),
-        environment=content.environment_table(results.environment),
-        command=content.command(results.plan),
+        closing=environment.tables(results),
+        command=content.command(results.plan) if results.plan.command else None,
     )
+
+
+def page(**parts: object) -> str:
+    loader = jinja2.PackageLoader(__package__ or "", "")
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return templates.get_template("report.html.j2").render(parts)
 
 
 def _suite(results: Results) -> dict[str, object]:
@@ -37,8 +44,8 @@ def _suite(results: Results) -> dict[str, object]:
         "summary": content.summary_table(results),
         "notes": content.notes(results),
         "figures": figures,
-        "tables": content.further_tables(results),
-        "checks": content.check_table(results),
+        "tables": details.further_tables(results),
+        "checks": details.check_table(results),
     }
 
 

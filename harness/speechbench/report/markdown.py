@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 
 from ..results.model import Results
-from . import content
+from . import content, details, environment
 from .cells import plain
 from .conformance import device_table
 from .grid import grid
+from .reproduction import story_of
 from .table import Table
 
 
 def render(results: Results) -> str:
-    blocks = []
+    blocks = story_blocks(results, "#")
     for part in results.by_suite():
         blocks += [
             f"# speechbench: {escape(content.title(part))}",
@@ -21,17 +22,26 @@ def render(results: Results) -> str:
             *(f"> **Warning:** {escape(plain(warning))}" for warning in results.warnings),
             lay_out(content.summary_table(part)),
             "\n".join(f"- {escape(note)}" for note in content.notes(part)),
-            *map(_section, content.further_tables(part)),
+            *map(_section, details.further_tables(part)),
         ]
     if results.device_checks:
         blocks.append(_section(device_table(results)))
-    blocks.append(_section(content.environment_table(results.environment)))
-    blocks.append(f"To run it again:\n\n    {content.command(results.plan)}")
+    blocks += map(_section, environment.tables(results))
+    blocks += [f"To run it again:\n\n    {content.command(results.plan)}"] * bool(results.plan.command)
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
-def _section(table: Table) -> str:
-    return f"## {escape(table.title)}\n\n{lay_out(table)}"
+def story_blocks(results: Results, level: str) -> list[str]:
+    story = story_of(results.reproduction)
+    if story is None:
+        return []
+    conclusion = [f"{level}# {story.verdict}", "\n".join(f"- {escape(sentence)}" for sentence in story.conclusion)]
+    tables = [_section(table, level + "#") for table in story.tables]
+    return [f"{level} {escape(story.title)}", escape(story.reported), *conclusion, *tables]
+
+
+def _section(table: Table, level: str = "##") -> str:
+    return f"{level} {escape(table.title)}\n\n{lay_out(table)}"
 
 
 def escape(text: str) -> str:

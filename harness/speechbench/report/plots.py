@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from ..analysis.statistics import process_medians
 from ..results.model import Results, Row
 from ..units import format_seconds
-from . import cells, content
+from . import cells, content, details
 
 _WIDTH_INCHES = 10.5
 _MOST_BARS = 48
@@ -118,7 +118,7 @@ class _Painter:
         totals = [row.median_s or 1.0 for row in rows]
         as_shares = _spans_decades(totals)
         scales = totals if as_shares else [1.0] * len(rows)
-        names = content.stage_names(rows)
+        names = details.stage_names(rows)
         starts, handles = [0.0] * len(rows), []
         for index, name in enumerate(names):
             widths = [row.stages.get(name, 0.0) / scale for row, scale in zip(rows, scales)]

@@ -6,10 +6,11 @@ import shutil
 import textwrap
 
 from ..results.model import Results
-from . import content
+from . import content, details
 from .cells import plain
 from .conformance import device_table
 from .grid import grid
+from .reproduction import story_of
 from .table import Table
 
 _NARROWEST = 100
@@ -21,6 +22,9 @@ def render(results: Results) -> str:
     if results.device_checks:
         blocks.append(lay_out(device_table(results)))
     blocks.append("\n".join(wrapped(plain(warning), "warning: ") for warning in results.warnings))
+    if story := story_of(results.reproduction):
+        blocks += [f"{story.title}\n{wrapped(story.reported)}", *(f"{t.title}\n{lay_out(t)}" for t in story.tables)]
+        blocks.append("\n".join([story.verdict, *(wrapped(sentence, "- ") for sentence in story.conclusion)]))
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
@@ -30,11 +34,11 @@ def _suite_blocks(results: Results) -> list[str]:
     )
     blocks = [heading.strip(), lay_out(content.summary_table(results))]
     blocks.append("\n".join(wrapped(note, "- ") for note in content.notes(results)))
-    tables = [content.compilation_table(results), *[content.stage_table(results)] * results.plan.shows_stages]
+    tables = [details.compilation_table(results), *[details.stage_table(results)] * results.plan.shows_stages]
     tables += [
-        content.breakdown_table(results),
-        *content.profile_tables(results),
-        *content.published_tables(results.plan),
+        details.breakdown_table(results),
+        *details.profile_tables(results),
+        *details.published_tables(results.plan),
     ]
     return blocks + [f"{table.title}\n{lay_out(table)}" for table in tables if table.rows]
 

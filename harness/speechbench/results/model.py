@@ -158,6 +158,10 @@ class Row(Stored):
     log: str | None = None
     #: Likewise, the file of its answers, such as transcripts.
     outputs: str | None = None
+    #: Of a function: the graphs of torch.compile that one call executes. None if that cannot be seen.
+    compiled_graphs: list[str] | None = None
+    #: Of a run on a cluster: its key in `Results.nodes`.
+    node: str | None = None
 
 
 class Interpreter(Stored):
@@ -190,6 +194,8 @@ class Ceiling(Stored):
     threads: int
     flops: PositiveFloat
     bytes: PositiveFloat
+    #: The product again, by oneDNN. `flops` is by torch's usual library, which is slower on some x86 CPUs.
+    onednn_flops: PositiveFloat | None = None
 
 
 class Environment(Stored):
@@ -213,6 +219,33 @@ class Environment(Stored):
     conditions: Conditions = Field(default_factory=Conditions)
 
 
+class Exhibit(Stored):
+    """A table of text."""
+
+    title: str
+    header: list[str] = Field(min_length=1)
+    rows: list[list[str]]
+    name_columns: int = Field(default=1, ge=0)
+    caption: str = ""
+
+
+Outcome = Literal["reproduced", "not reproduced here", "needs hardware that is absent"]
+
+
+class Reproduction(Stored):
+    """What `speechbench repro` set beside its rows, and what it concluded."""
+
+    name: str
+    #: What was claimed, and where.
+    reported: str
+    exhibits: list[Exhibit] = []
+    #: None for another run's results, and where a measurement failed.
+    outcome: Outcome | None = None
+    conclusion: list[str] = []
+    #: The figures behind the exhibits that are in no row.
+    measured: dict[str, Any] = {}
+
+
 class Results(Stored):
     schema_version: int = Field(default=SCHEMA_VERSION, alias="schema")
     environment: Environment
@@ -222,6 +255,12 @@ class Results(Stored):
     results: list[Row]
     #: Of a validation: whether each device's wait and memory probe work.
     device_checks: list[Check] = []
+    #: Of a run on a cluster: the environment of each job's node. `environment` is then where the jobs were sent from.
+    nodes: dict[str, Environment] = {}
+    reproduction: Reproduction | None = None
+
+    def environment_of(self, row: Row) -> Environment:
+        return self.nodes.get(row.node or "", self.environment)
 
     def by_suite(self) -> list[Results]:
         """One for each suite of the run. They share its environment and its rows, and are no copies."""

@@ -1,28 +1,31 @@
-"""Loading and saving results.json. Loading never runs code, and saving leaves the home folder's path out."""
+"""Loading and saving results.json. Loading never runs code, and saving leaves out who and where it was."""
 
 from __future__ import annotations
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from ..contract.errors import UsageError
+from ..contract.tables import read_whole
 from ..files import write_atomically
+from ..units import format_size
 from .model import SCHEMA_VERSION, Results
+from .privacy import anonymous
 
 FILE_NAME = "results.json"
+MOST_CHARACTERS = 2**30
 
 
 def load_results(path: Path) -> Results:
     """Read a results.json, or the one in a folder."""
     file = path / FILE_NAME if path.is_dir() else path
     try:
-        document = json.loads(file.read_bytes())
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}.") from None
+        if file.is_file() and file.stat().st_size > MOST_CHARACTERS:
+            raise UsageError(f"{file} is larger than the limit of {format_size(MOST_CHARACTERS)}.")
+        document = json.loads(read_whole(file, MOST_CHARACTERS))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is not JSON, or is cut short: {error}.") from None
     version = document.get("schema") if isinstance(document, dict) else None
@@ -48,10 +51,11 @@ def save_results(results: Results, folder: Path) -> None:
 
 
 def to_json(model: BaseModel) -> str:
-    """`model` as it is stored, with the home folder written as ~."""
-    text = model.model_dump_json(by_alias=True, indent=1)
-    home = json.dumps(str(Path.home()), ensure_ascii=False)[1:-1].rstrip("/")
-    return re.sub(rf"(?:(?<![\w./-])|(?<=\\n)){re.escape(home)}(?![\w-])", "~", text) if home else text
+    """`model` as it is stored."""
+    try:
+        return anonymous(model.model_dump_json(by_alias=True, indent=1))
+    except ValueError:  # A file name that is not in the locale's encoding.
+        return anonymous(json.dumps(model.model_dump(by_alias=True), indent=1, ensure_ascii=False))
 
 
 def as_stored(model: BaseModel) -> Any:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ..contract.suite import Case, Suite
+from ..files import cache_folder
 from ..plan.model import Arm, Plan
 from ..results.folder import LOGS, file_stem
 from ..results.model import Ceiling, Check
@@ -64,6 +67,9 @@ class Launcher:
             try:
                 self._references[key] = self._largest_that_fits(case, precision, device)
             except Failure as failure:
+                for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # No backend's fault, so it must end no row.
+                    if os.strerror(code) in failure.reason:
+                        raise OSError(code, os.strerror(code), str(cache_folder("references"))) from None
                 status = "oom" if failure.status == "oom" else "invalid"
                 self._references[key] = Failure(status, f"There is no reference to check it by. {failure.reason}")
         found = self._references[key]

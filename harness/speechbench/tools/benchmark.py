@@ -27,17 +27,19 @@ def run_benchmark(plan: Plan, hosts: Hosts, folder: Path, resume: bool, progress
     """Returns the results as they are stored. After an interruption they are stored too, and it is raised again."""
     with claim(folder):
         results = _starting_point(plan, hosts, folder, resume)
-        saver = _Saver(results, folder, progress)
-        saver.save()
-        try:
+        with Saver(results, folder, progress) as saver, hosts:
             for part in results.by_suite():
                 Run(part, load_suite(part.plan.suite).hooks, hosts, folder, saver).complete()
-        finally:
-            hosts.close()
-            saver.save()
-            stored = load_results(folder)
-            write_reports(stored, folder)
-        return stored
+        return saver.stored
+
+
+def store(results: Results, folder: Path) -> Results:
+    """Write results.json and the reports. Returns the results as they are stored."""
+    summarise(results)
+    save_results(results, folder)
+    stored = load_results(folder)
+    write_reports(stored, folder)
+    return stored
 
 
 def blank_results(plan: Plan, hosts: Hosts) -> Results:
@@ -62,12 +64,23 @@ def _starting_point(plan: Plan, hosts: Hosts, folder: Path, resume: bool) -> Res
     return results
 
 
-class _Saver:
+class Saver:
+    """A listener that saves at the start, as the run goes, and with the reports at its end, however that comes."""
+
+    stored: Results
+
     def __init__(self, results: Results, folder: Path, progress: Listener) -> None:
         self._results = results
         self._folder = folder
         self._progress = progress
         self._next_save = 0.0
+
+    def __enter__(self) -> Saver:
+        self.save()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stored = store(self._results, self._folder)
 
     def save(self) -> None:
         start = time.monotonic()

@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 import torch
 
+from ..contract import onednn
 from ..contract.backend import DTYPES
 from ..contract.device import Device
 from .timing import repeat_for, time_call
@@ -34,7 +35,12 @@ def measure_ceilings(device: str, dtype: str, threads: int) -> dict[str, Any]:
     product_s = best_seconds(_product, matrix, _SECONDS_EACH)
     pair = torch.ones(2, _COPY_BYTES // 4, device=opened.torch_device)
     copy_s = best_seconds(lambda both: both[0].copy_(both[1]), pair, _SECONDS_EACH)
-    return {"flops": 2 * size**3 / product_s, "bytes": 2 * _COPY_BYTES / copy_s}
+    found = {"flops": 2 * size**3 / product_s, "bytes": 2 * _COPY_BYTES / copy_s}
+    if onednn.takes(matrix):
+        found["onednn_flops"] = (
+            2 * size**3 / best_seconds(lambda each: onednn.linear(each, each), matrix, _SECONDS_EACH)
+        )
+    return found
 
 
 def _product(matrix: torch.Tensor) -> torch.Tensor:

@@ -37,7 +37,7 @@ class CompileWatch:
         self._limit_hit = False
         self._is_hooked = False
         if hasattr(torch, "compile"):
-            _wrap(torch, "compile", self._on_compile)
+            wrap(torch, "compile", self._on_compile)
 
     @contextlib.contextmanager
     def guarding(self, ledger: Ledger, doing: str, timed: bool = False) -> Iterator[None]:
@@ -82,11 +82,11 @@ class CompileWatch:
         self.was_asked |= not _is_called_by_a_librarys_import()
         if not self._is_hooked:
             self._is_hooked = True
-            _wrap(
+            wrap(
                 importlib.import_module("torch._dynamo.output_graph").OutputGraph, "call_user_compiler", self._on_graph
             )
             frames = importlib.import_module("torch._dynamo.convert_frame")
-            _wrap(frames, next(name for name in _LIMIT_TESTS if hasattr(frames, name)), self._on_frame)
+            wrap(frames, next(name for name in _LIMIT_TESTS if hasattr(frames, name)), self._on_frame)
         return original(*arguments, **options)
 
     def _on_graph(self, original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -113,7 +113,7 @@ def _is_called_by_a_librarys_import() -> bool:
     return "-packages" in caller.co_filename and not caller.co_flags & inspect.CO_OPTIMIZED
 
 
-def _wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
+def wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     original = getattr(owner, name)
 
     @functools.wraps(original)

@@ -21,9 +21,14 @@ from ..contract.workload import Workload
 from .failure import import_failure
 
 
-def load_workload(reference: str, case: Mapping[str, Any]) -> Workload:
+def load_attribute(reference: str) -> Any:
+    """`MODULE:NAME`."""
     module, _, name = reference.partition(":")
-    workload: Workload = getattr(importlib.import_module(module), name)(Case(**case))
+    return getattr(importlib.import_module(module), name)
+
+
+def load_workload(reference: str, case: Mapping[str, Any]) -> Workload:
+    workload: Workload = load_attribute(reference)(Case(**case))
     return workload
 
 

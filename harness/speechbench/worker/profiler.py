@@ -34,7 +34,7 @@ def planned_steps(wait: int, warmup: int, active: int, repeat: int) -> list[int]
 
 def profile(rig: Rig, schedule: Mapping[str, int], folder: str, trace_stem: str) -> dict[str, Any]:
     planned = planned_steps(**schedule)
-    device_activity = _device_activity(rig.device.type)
+    on_device = device_activity(rig.device.type)
     cycles = _Cycles(rig, Path(folder), trace_stem)
 
     def run(step: int, doing: str) -> float:
@@ -52,7 +52,7 @@ def profile(rig: Rig, schedule: Mapping[str, int], folder: str, trace_stem: str)
     with (
         listening(cycles.stage_range),
         torch.profiler.profile(
-            activities=[ProfilerActivity.CPU, *device_activity],
+            activities=[ProfilerActivity.CPU, *on_device],
             schedule=torch.profiler.schedule(**schedule),
             on_trace_ready=cycles.keep,
             record_shapes=True,
@@ -67,8 +67,8 @@ def profile(rig: Rig, schedule: Mapping[str, int], folder: str, trace_stem: str)
     return {
         "planned_steps": planned,
         "recorded_steps": cycles.steps,
-        "sorted_by": "device" if device_activity else "cpu",
-        "operators": cycles.operators(by_device=bool(device_activity)),
+        "sorted_by": "device" if on_device else "cpu",
+        "operators": cycles.operators(by_device=bool(on_device)),
         "overhead": statistics.median(profiled_s[step] / plain for step, plain in zip(planned, plain_s)) - 1,
         "traces": cycles.traces,
     }
@@ -76,19 +76,19 @@ def profile(rig: Rig, schedule: Mapping[str, int], folder: str, trace_stem: str)
 
 def eager_share(rig: Rig) -> float | None:
     """The share of a step that is spent in torch's own operators, inside compiled graphs or outside."""
-    device_activity = _device_activity(rig.device.type)
-    if not (rig.device.is_cpu or device_activity):
+    on_device = device_activity(rig.device.type)
+    if not (rig.device.is_cpu or on_device):
         return None
     prepared = rig.prepare(0, ROTATION[0])
-    with torch.profiler.profile(activities=[ProfilerActivity.CPU, *device_activity]) as profiler:
+    with torch.profiler.profile(activities=[ProfilerActivity.CPU, *on_device]) as profiler:
         seconds = rig.call(prepared, "a profiled call").seconds
     rig.chore("the profiler's own work")
     events = _host_events(profiler)
     operators = [event for event in events if event.name.startswith("aten::")]
     if rig.device.is_cpu:
         return min(1.0, float(sum(event.self_cpu_time_total for event in operators)) * 1e-6 / seconds)
-    on_device = sum(map(_device_seconds, events))
-    return sum(map(_device_seconds, operators)) / on_device if on_device else None
+    device_s = sum(map(_device_seconds, events))
+    return sum(map(_device_seconds, operators)) / device_s if device_s else None
 
 
 def _host_events(profiler: Any) -> list[Any]:
@@ -101,7 +101,7 @@ def _device_seconds(event: Any) -> float:
     return float(event.self_cuda_time_total if microseconds is None else microseconds) * 1e-6
 
 
-def _device_activity(device_type: str) -> list[Any]:
+def device_activity(device_type: str) -> list[Any]:
     """Empty for the CPU, and for a device that the profiler cannot see into, such as MPS."""
     names = () if device_type in ("cpu", "mps") else (device_type.upper(), "PrivateUse1")
     supported = torch.profiler.supported_activities()

@@ -6,8 +6,9 @@ import contextlib
 import importlib
 import os
 import sys
+import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -128,6 +129,16 @@ class Rig:
 
     def versions(self) -> dict[str, str]:
         return {**versions(), **library_versions(self._imported_before)}
+
+
+Job = Mapping[str, Any]
+
+
+@contextlib.contextmanager
+def rig_for(job: Job) -> Iterator[Rig]:
+    """For a function that `Lab.call` runs."""
+    with tempfile.TemporaryDirectory(prefix="speechbench-", ignore_cleanup_errors=True) as scratch:
+        yield Rig(Heartbeat(), job["workload"], job["case"], job["arm"], scratch)
 
 
 def _start_torch(device: Device) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 
 from ..contract.stages import listening
 from .ceilings import measure_ceilings
-from .channel import Channel, Heartbeat, Message
+from .channel import Activity, Channel, Heartbeat, Message
 from .conformance import conform
 from .device_checks import check_device
 from .failure import classify
 from .inspection import Inspection
 from .ledger import Ledger
-from .loading import import_backend
+from .loading import import_backend, load_attribute
 from .memory import peak_resident_bytes
 from .probe import describe_interpreter
 from .profiler import profile
@@ -50,6 +50,10 @@ class Service:
 
     def _try_import(self, source: str) -> None:
         import_backend(source)
+
+    def _call(self, function: str, arguments: Message) -> Any:
+        self._heartbeat.beat(Activity.CALL, function.rpartition(":")[2].replace("_", " "))
+        return load_attribute(function)(**arguments)
 
     def _reference(self, **arguments: Any) -> Message:
         return make_references(self._heartbeat, **arguments)

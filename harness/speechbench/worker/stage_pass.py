@@ -6,7 +6,7 @@ import contextlib
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Callable
 
 from ..contract.stages import listening
@@ -64,8 +64,11 @@ def time_stages(rig: Rig, seconds: float) -> tuple[dict[str, float], float]:
     totals = repeat_for(seconds, one_pass, _MOST_PASSES)
     while len(totals) < _FEWEST_PASSES and totals[-1] * batches < _LONG_PASS_S:
         totals.append(one_pass())
+    return {name: each / batches for name, each in median_stages(clocks).items()}, statistics.median(totals)
+
+
+def median_stages(clocks: Sequence[StageClock]) -> dict[str, float]:
     names = dict.fromkeys(name for clock in clocks for name in clock.seconds)
     # What is left of a stage with others inside it must not pass for the whole of it in another row.
     titles = {name: f"{name} (rest)" if any(name in clock.divided for clock in clocks) else name for name in names}
-    stages = {titles[name]: statistics.median(clock.seconds[name] for clock in clocks) / batches for name in names}
-    return stages, statistics.median(totals)
+    return {titles[name]: statistics.median(clock.seconds[name] for clock in clocks) for name in names}

@@ -56,12 +56,12 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
         *tensors, frames, labels, threshold, ctx.onednn = arguments
-        weight = tensors[2]
+        weight, joiner = tensors[2], TiledJoiner(*[*tensors, ctx.onednn])
         most = cells_in_a_tile(weight.device.type, max(weight.shape))
         whole = (cover(item, [0] * t, [u + 1] * t, most) for item, (t, u) in enumerate(zip(frames, labels)))
         with _without_autocast(weight.device):
             with stage("joiner"):
-                exits = TiledJoiner(*tensors, onednn=ctx.onednn).exits(tile for tiles in whole for tile in tiles)  # type: ignore[misc]
+                exits = joiner.exits(tile for tiles in whole for tile in tiles)
             with stage("loss"):
                 likelihood = run_recursion(exits, frames, labels, wants_flows=threshold is not None)
                 if threshold is not None:
@@ -74,7 +74,7 @@ class _Fused(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         *tensors, flows = ctx.saved_tensors
         with _without_autocast(flows.device):
-            gradients = TiledJoiner(*tensors, onednn=ctx.onednn).gradients(ctx.tiles, flows, upstream[0])  # type: ignore[misc]
+            gradients = TiledJoiner(*[*tensors, ctx.onednn]).gradients(ctx.tiles, flows, upstream[0])
         wanted = [each if is_needed else None for each, is_needed in zip(gradients, ctx.needs_input_grad)]
         return *wanted, *[None] * (len(ctx.needs_input_grad) - len(wanted))
 

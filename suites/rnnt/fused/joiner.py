@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
+
+from speechbench.contract import onednn
 
 from .tiles import Tile
 
@@ -19,12 +20,18 @@ class TiledJoiner:
     """encoder: (N, T, dim). decoder: (N, U + 1, dim). choices: (N, U + 1, 2), the classes of each position's exits."""
 
     def __init__(
-        self, encoder: Tensor, decoder: Tensor, weight: Tensor, bias: Tensor | None, choices: Tensor, onednn: bool
+        self,
+        encoder: Tensor,
+        decoder: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        choices: Tensor,
+        may_use_onednn: bool,
     ) -> None:
         self._encoder, self._decoder, self._weight, self._bias, self._choices = encoder, decoder, weight, bias, choices
         self._wide = torch.promote_types(weight.dtype, torch.float32)
         self._is_cpu_fp32 = weight.device.type == "cpu" and weight.dtype == torch.float32
-        self._onednn = onednn and self._is_cpu_fp32 and _has_onednn()
+        self._onednn = may_use_onednn and onednn.takes(weight)
 
     def exits(self, tiles: Iterable[Tile]) -> Tensor:
         """(N, T, U + 1, 2) log-probabilities, which are 0 outside the tiles."""
@@ -70,21 +77,10 @@ class TiledJoiner:
         return self._choices[tile.item, tile.positions].expand(tile.frames.stop - tile.frames.start, -1, -1)
 
     def _product(self, rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        if not self._onednn:
-            return linear(rows, weight, bias)
-        # The operator that Inductor uses. `linear` goes to MKL, which runs at half the rate on AMD's CPUs.
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
-        return product
+        return (onednn.linear if self._onednn else linear)(rows, weight, bias)
 
 
 def _cells(rows: Tensor, tile: Tile) -> Tensor:
     """A view of (frames, positions, width), without the rows that fill up."""
     frames, positions = (span.stop - span.start for span in (tile.frames, tile.positions))
     return rows[: frames * positions].view(frames, positions, -1)
-
-
-def _has_onednn() -> bool:
-    """On Arm, torch's usual products already go to the best library."""
-    onednn: Any = torch.backends.mkldnn
-    is_usable = onednn.is_available() and onednn.enabled and torch.backends.mkl.is_available()
-    return bool(is_usable and torch.__version__ >= "2.4" and hasattr(torch.ops.mkldnn, "_linear_pointwise"))

@@ -1,0 +1,103 @@
+"""Judging the script's clock readings, and the spans between them."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from dataclasses import dataclass
+from time import perf_counter
+from types import FrameType
+
+from ..units import format_seconds
+from ..worker.queues import busy_queues
+from .activity import Activity, Counts
+from .findings import Findings, Site, calling_site
+
+# JAX compiles every new small operation too, which does not matter in a long span.
+_NOTABLE_SHARE = 0.05
+_MOST_UNPAIRED = 100_000
+
+
+@dataclass(frozen=True)
+class Mark:
+    number: int
+    site: Site
+    clock: str
+    at_s: float
+    counts: Counts
+
+
+class Spans:
+    def __init__(self, activity: Activity, findings: Findings) -> None:
+        self._activity, self._findings = activity, findings
+        self._numbers = itertools.count(1)
+        self._unpaired: dict[int, Mark] = {}
+        #: The latest span between each two lines.
+        self._clean: dict[tuple[Site, Site], tuple[Mark, Mark]] = {}
+        self._compiling: list[tuple[Mark, Mark, str]] = []
+        self._lock = threading.Lock()
+
+    def reading(self, frame: FrameType, clock: str) -> Mark | None:
+        site = calling_site(frame, through=("timeit",))
+        if site is None:
+            return None
+        with self._lock:
+            self._activity.is_paused = True
+            busy = busy_queues()
+            self._activity.is_paused = False
+        for queue in busy:
+            wait = "block_until_ready()" if queue == "JAX" else f"torch.{queue.partition(':')[0]}.synchronize()"
+            message = f"This clock was read while {queue} still had work queued. Call {wait} first."
+            self._findings.add(site, "unsynchronised", message)
+        mark = Mark(next(self._numbers), site, clock, perf_counter(), self._activity.counts())
+        if len(self._unpaired) < _MOST_UNPAIRED:
+            self._unpaired[mark.number] = mark
+        return mark
+
+    def span(self, start: Mark, end: Mark) -> None:
+        start, end = sorted((start, end), key=lambda mark: mark.number)
+        for mark in (start, end):
+            self._unpaired.pop(mark.number, None)
+        before, after = start.counts, end.counts
+        started = "torch's profiler" if after.profiler_starts != before.profiler_starts else None
+        if profiler := before.profiler or after.profiler or started:
+            message = f"The time {_since(start, end)} was taken under {profiler}, and includes its overhead."
+            self._findings.add(end.site, "under-profiler", f"{message} Time and profile in separate runs.")
+        jax_s = after.jax_compiling_s - before.jax_compiling_s
+        if after.compilations != before.compilations:
+            self._compiling.append((start, end, "torch.compile compiled"))
+        elif jax_s > _NOTABLE_SHARE * (end.at_s - start.at_s):
+            self._compiling.append((start, end, f"JAX compiled for {format_seconds(jax_s)}"))
+        else:
+            self._clean[start.site, end.site] = (start, end)
+
+    def report(self) -> None:
+        """Readings that were never subtracted from each other, as in np.diff, are taken for starts and stops."""
+        for _, group in itertools.groupby(sorted(self._unpaired.values(), key=lambda m: m.clock), lambda m: m.clock):
+            marks = list(group)
+            for index, (start, end) in enumerate(zip(marks, marks[1:])):
+                if index % 2 == 0 or start.site == end.site:
+                    self.span(start, end)
+        spans = [*self._clean.values(), *((start, end) for start, end, _ in self._compiling)]
+        judged = [(self._excuse(start, end, spans), start, end, what) for start, end, what in self._compiling]
+        for excuse, start, end, what in sorted(judged, key=lambda each: bool(each[0])):
+            advice = excuse or "Call it with these shapes before the clock starts."
+            message = f"{what} inside the span timed {_since(start, end)}. {advice}"
+            self._findings.add(end.site, "compiled-while-timed", message, is_note=bool(excuse))
+
+    def _excuse(self, start: Mark, end: Mark, spans: list[tuple[Mark, Mark]]) -> str | None:
+        """A total, or a first call that is timed apart from the later ones, is meant to hold the compiler's time."""
+        if any(start.number < first.number and last.number < end.number for first, last in spans):
+            return "It encloses other spans, and is taken for a total."
+        graphs, executions = end.counts.graphs - start.counts.graphs, end.counts.executions - start.counts.executions
+        later = [(first, last) for first, last in self._clean.values() if first.number >= end.number]
+        is_repeated = any(last.counts.executions > first.counts.executions for first, last in later)
+        if 0 < executions <= graphs and is_repeated and (start.site, end.site) not in self._clean:
+            return "It is one call, and later ones are timed apart, so it is taken for the cold start."
+        return None
+
+
+def _since(start: Mark, end: Mark) -> str:
+    if start.site == end.site:
+        return "on this line"
+    return f"from line {start.site.line}" + f" of {start.site.file}" * (start.site.file != end.site.file)

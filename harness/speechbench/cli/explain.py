@@ -1,0 +1,26 @@
+"""`speechbench explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..contract.errors import UsageError, unknown_name
+from .flags import Texts
+
+
+def explain(
+    results: Annotated[Path, typer.Argument(help="A results.json, or its folder. One made with --profile says more.")],
+    backend: Annotated[Texts, typer.Option(metavar="LABEL", help="Only this one, even if it is the faster.")] = None,
+) -> None:
+    """Rank the reasons why a backend is slower than the baseline, with the evidence."""
+    from ..report.explanation import render_explanation
+    from ..results.storage import load_results
+
+    loaded = load_results(results)
+    if loaded.plan.kind != "run":
+        raise UsageError(f"{results} holds a validation, which has no times to explain.")
+    labels = dict.fromkeys(row.backend for row in loaded.results)
+    for label in sorted(set(backend or ()) - labels.keys()):
+        raise unknown_name("backend label", label, labels)
+    print(render_explanation(loaded, backend or ()), end="")

@@ -1,0 +1,67 @@
+"""What `speechbench repro` does once its flags are read."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..analysis.summary import failures
+from ..contract.errors import UsageError, unknown_name
+from ..plan.replay import build_replay
+from ..plan.request import Request
+from ..report.replay import describe_replay
+from ..results.folder import claim, new_folder, refuse_earlier_run
+from ..results.storage import load_results
+from ..runner.hosts import Hosts
+from ..tools.benchmark import run_benchmark, store
+from ..tools.lab import Lab
+from ..tools.reproduction import PRESETS, reproduce, reproduction_names
+from ..worker.failure import Failure
+from .progress import show_progress
+from .running import say_failures, show_results
+
+
+def reproduce_request(request: Request, out: Path | None) -> int:
+    """Returns the exit status."""
+    if out:
+        refuse_earlier_run(out, can_resume=False)
+    if request.suite in reproduction_names():
+        return _known_report(request, out)
+    if not (Path(request.suite).exists() or request.suite.endswith(".json") or "/" in request.suite):
+        raise unknown_name("report", request.suite, reproduction_names())
+    return _replay(request, out)
+
+
+def _known_report(request: Request, out: Path | None) -> int:
+    if request.preset not in (None, *PRESETS):
+        raise unknown_name("preset", str(request.preset), PRESETS)
+    if request.backends or request.options or request.settings:
+        raise UsageError(f"--backend, --option and --set are for a results file; {request.suite} chooses its own.")
+    with Hosts() as hosts:
+        if request.device:
+            hosts.check_device(request.device, [None], must_be_present=True)
+        folder = out or new_folder("repro", request.suite)
+        if (folder / "runs").exists():
+            raise UsageError(f"{folder} holds a part of an earlier reproduction. Choose another --out.")
+        try:
+            with claim(folder), show_progress(live=True) as progress:
+                results = reproduce(Lab(request, hosts, folder, progress))
+        except Failure as failure:
+            return say_failures([f"there is no conclusion. {failure.reason} What was measured is in {folder}"])
+    show_results(results, folder)
+    return 0
+
+
+def _replay(request: Request, out: Path | None) -> int:
+    theirs = load_results(Path(request.suite))
+    if theirs.reproduction and theirs.reproduction.name in reproduction_names():
+        raise UsageError(f"{request.suite} is itself a reproduction. Run: speechbench repro {theirs.reproduction.name}")
+    if request.preset:
+        raise UsageError("--preset is for a known report; a results file has its own plan.")
+    with Hosts() as hosts:
+        plan = build_replay(theirs.plan, request, hosts)
+        folder = out or new_folder("repro", plan.suite)
+        with show_progress(live=True) as progress:
+            ours = run_benchmark(plan, hosts, folder, False, progress)
+    ours.reproduction = describe_replay(theirs, ours)
+    show_results(store(ours, folder), folder)
+    return say_failures(failures(ours))

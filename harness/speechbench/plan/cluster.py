@@ -1,0 +1,73 @@
+"""What a run asks of Slurm, and what planning may assume of nodes that it cannot see."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..contract.errors import UsageError, unknown_name
+from .parameters import Parameter
+from .request import Request
+
+LAUNCHERS = ("local", "slurm")
+_DEFAULT_MINUTES = 60
+# A login node's cores say nothing of how many a job should ask for.
+_MOST_DEFAULT_THREADS = 8
+_WORD = re.compile(r"[^\s\"'\\#]+")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """It is also the `Machine` of planning."""
+
+    partition: str | None
+    gpus: int
+    minutes: int
+    #: Further options of sbatch. True for one without a value.
+    options: dict[str, str | bool]
+    threads: int
+
+    def default_threads(self) -> int:
+        return self.threads
+
+    def best_device(self, python: str | None) -> str:
+        return "cuda" if self.gpus else "cpu"
+
+    def check_device(self, device: str, pythons: Sequence[str | None], must_be_present: bool) -> None:
+        """Otherwise only a node can tell, and its rows then do."""
+        if device.startswith("cuda") and not (self.gpus or {"gres", "gpus", "exclusive"} & self.options.keys()):
+            raise UsageError(f"the device {device} needs --gpus 1 or more, or Slurm gives the job none.")
+
+
+def cluster_of(request: Request, threads_here: int) -> Cluster | None:
+    """None for a run on this machine."""
+    if request.launcher not in (None, *LAUNCHERS):
+        raise unknown_name("launcher", str(request.launcher), LAUNCHERS)
+    if request.launcher != "slurm":
+        if request.partition or request.gpus is not None or request.time or request.sbatch:
+            raise UsageError("--partition, --gpus, --time and --sbatch need --launcher slurm.")
+        return None
+    if request.in_process:
+        raise UsageError("--in-process runs here, and --launcher slurm elsewhere. Choose one.")
+    pairs = [text.removeprefix("--").partition("=") for text in request.sbatch]
+    if not all(_WORD.fullmatch(text) for text in (*request.sbatch, request.partition or "-")):
+        raise UsageError("--partition takes a name, and --sbatch KEY or KEY=VALUE, without spaces or quotation marks.")
+    return Cluster(
+        partition=request.partition,
+        gpus=Parameter(type="int", min=0, max=1024).parse("--gpus", request.gpus or 0),
+        minutes=_DEFAULT_MINUTES if request.time is None else _minutes(request.time),
+        options={key: value if equals else True for key, equals, value in pairs},
+        threads=min(threads_here, _MOST_DEFAULT_THREADS),
+    )
+
+
+def _minutes(text: str) -> int:
+    """As sbatch reads it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
+    if match := re.fullmatch(r"(?:([0-9]{1,4})-)?([0-9]{1,6}(?::[0-9]{1,2}){0,2})", text):
+        parts = [int(part) for part in match[2].split(":")]
+        units = (60, 1, 1 / 60) if match[1] or len(parts) == 3 else (1, 1 / 60)
+        if minutes := math.ceil(int(match[1] or 0) * 24 * 60 + sum(part * unit for part, unit in zip(parts, units))):
+            return minutes
+    raise UsageError(f"--time is the limit of each job, in minutes or as H:MM:SS or D-HH, not {text!r}.")

@@ -1,0 +1,187 @@
+"""The tables below the results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..plan.model import Plan
+from ..results.model import Results, Row
+from . import cells
+from .cells import NOTHING, plain
+from .content import counted, name_header, ok_rows, quality_metric, row_names
+from .table import Table
+
+_TOP_OPERATORS = 12
+_IN_SUMMARY = ("flops_per_second", "bytes_per_second", "share_of_ceiling")
+
+
+def further_tables(results: Results) -> list[Table]:
+    """What the Markdown and the HTML show below the results."""
+    tables = [
+        compilation_table(results),
+        stage_table(results),
+        breakdown_table(results),
+        detail_table(results),
+        *profile_tables(results),
+        *published_tables(results.plan),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def compilation_table(results: Results) -> Table:
+    def break_even(row: Row, steps: int | None) -> str:
+        if steps is not None:
+            return counted(steps, "step")
+        return "never" if row.vs_baseline and row.vs_baseline.verdict in ("slower", "equivalent") else "unknown"
+
+    names = name_header(results.plan)
+    rows = [
+        [
+            *row_names(row, results.plan),
+            cells.seconds(each.cold_s),
+            break_even(row, each.break_even_steps),
+            *(cells.optional(count, str) for count in (each.graphs, each.graph_breaks)),
+            cells.optional(each.eager_share, "{:.0%}".format, "unknown"),
+        ]
+        for row in ok_rows(results)
+        if (each := row.compilation)
+    ]
+    header = [*names, "cold start", "pays off after", "graphs", "graph breaks", "in eager operators"]
+    caption = "The cold start is import, export and compilation, with empty caches."
+    return Table("Compilation", header, rows, len(names), caption)
+
+
+def stage_names(rows: Sequence[Row]) -> list[str]:
+    """Of all rows, in an order that agrees with each row's own."""
+    names: list[str] = []
+    for row in rows:
+        place = 0
+        for name in row.stages:
+            if name not in names:
+                names.insert(place, name)
+            place = names.index(name) + 1
+    return names
+
+
+def stage_table(results: Results) -> Table:
+    plan, rows = results.plan, [row for row in ok_rows(results) if row.stages]
+    stages = stage_names(rows)
+    names = name_header(plan)
+
+    def line(row: Row) -> list[str]:
+        total = sum(row.stages.values())
+        times = [row.stages.get(name) for name in stages]
+        shares = [NOTHING if time is None else f"{cells.seconds(time)} ({time / (total or 1):.0%})" for time in times]
+        gap = cells.optional(row.median_s, lambda undisturbed: f"{total / undisturbed - 1:+.0%}")
+        return [*row_names(row, plan), *shares, cells.seconds(total), cells.seconds(row.median_s), gap]
+
+    caption = "From a pass of its own, which waits for the device around each stage. The gap is that cost, and noise."
+    header = [*names, *map(plain, stages), "sum", "undisturbed", "gap"]
+    return Table("Stages", header, [line(row) for row in rows], len(names), caption)
+
+
+def breakdown_table(results: Results) -> Table:
+    plan, quality = results.plan, quality_metric(results)
+    rows = [
+        [
+            *row_names(row, plan),
+            plain(part.name),
+            cells.optional(part.share, "{:.0%}".format),
+            cells.optional(part.metrics.get(plan.throughput or ""), cells.number),
+            *(cells.percent(part.metrics.get(name)) for name in quality),
+        ]
+        for row in ok_rows(results)
+        for part in row.breakdown
+    ]
+    names = [*name_header(plan), "inputs"]
+    header = [*names, "share of time", plan.throughput_unit or "rate", *(name.upper() for name in quality)]
+    caption = "Each group's share of the stage pass, applied to the undisturbed total."
+    return Table("Breakdown", header, rows, len(names), caption)
+
+
+def detail_table(results: Results) -> Table:
+    plan, rows = results.plan, ok_rows(results)
+    columns: dict[str, list[str]] = {
+        "load": [cells.seconds(row.load_s) for row in rows],
+        "first call": [cells.seconds(row.first_call_s) for row in rows],
+        "samples": [str(sum(map(len, row.rounds))) for row in rows],
+        "device events": [
+            cells.seconds(sorted(row.device_s)[len(row.device_s) // 2] if row.device_s else None) for row in rows
+        ],
+        "reserved": [cells.optional(row.reserved_memory_bytes, cells.size) for row in rows],
+        "tolerance": [cells.optional(row.tolerance, "{:.1e}".format) for row in rows],
+    }
+    for metric in dict.fromkeys(
+        name for row in rows for name in row.metrics if name not in (plan.throughput, plan.quality, *_IN_SUMMARY)
+    ):
+        show = (
+            cells.number
+            if metric.endswith("_per_second")
+            else cells.seconds
+            if metric.endswith("_s")
+            else "{:.5g}".format
+        )
+        heading = plain(metric.removesuffix("_s").replace("_", " "))
+        columns[heading] = [cells.optional(row.metrics.get(metric), show) for row in rows]
+    for counter in dict.fromkeys(name for row in rows for name in row.output_counters):
+        columns[plain(counter)] = [cells.optional(row.output_counters.get(counter), "{:.0f}".format) for row in rows]
+    columns = {name: values for name, values in columns.items() if set(values) != {NOTHING}}
+    lines = [[*row_names(row, plan), *(values[index] for values in columns.values())] for index, row in enumerate(rows)]
+    return Table("Details", [*name_header(plan), *columns], lines, len(name_header(plan)))
+
+
+def check_table(results: Results) -> Table:
+    plan = results.plan
+    rows = [
+        [*row_names(row, plan), plain(check.name), "passed" if check.passed else "FAILED", plain(check.detail)]
+        for row in results.results
+        for check in row.checks
+    ]
+    header = [*name_header(plan), "check", "result", "detail"]
+    return Table("Checks", header, rows, len(header))
+
+
+def profile_tables(results: Results) -> Iterator[Table]:
+    for row in results.results:
+        profile, heading = row.profile, f"Profile of {', '.join(reversed(row_names(row, results.plan)))}"
+        if profile is None:
+            continue
+        if profile.error:
+            yield Table(heading, ["profile"], [[plain(f"It failed. {profile.error}")]])
+            continue
+        on_device = profile.sorted_by == "device"
+        times = [(each.device_s or 0.0) if on_device else each.cpu_s for each in profile.operators]
+        rows = [
+            [plain(each.name), f"{each.calls:g}", cells.seconds(each.cpu_s)]
+            + [cells.seconds(each.device_s)] * on_device
+            + [f"{time / (sum(times) or 1):.1%}"]
+            for each, time in zip(profile.operators[:_TOP_OPERATORS], times)
+        ]
+        blind = " The profiler cannot see this device, so these are host times." * (
+            row.device != "cpu" and not on_device
+        )
+        caption = (
+            f"Self time a step, over steps {_spans(profile.recorded_steps)}.{blind} The profiler changed a step's "
+            f"time by {profile.overhead or 0:+.0%}. Traces: {', '.join(profile.traces)}"
+        )
+        yield Table(heading, ["operator", "calls", "CPU", *["device"] * on_device, "share"], rows, 1, plain(caption))
+
+
+def published_tables(plan: Plan) -> Iterator[Table]:
+    for table in plan.published:
+        rows = [
+            [
+                plain(row.name),
+                cells.seconds(row.step_s),
+                cells.size(row.peak_memory_mib and row.peak_memory_mib * 2**20),
+            ]
+            for row in table.rows
+        ]
+        heading = f"For context, published on other hardware: {table.title} ({table.hardware})"
+        caption = f"Source: {table.source}, {table.date}. {table.note}"
+        yield Table(plain(heading), ["implementation", "time a step", "peak memory"], rows, 1, plain(caption))
+
+
+def _spans(steps: Sequence[int]) -> str:
+    starts, ends = [s for s in steps if s - 1 not in steps], [s for s in steps if s + 1 not in steps]
+    return " and ".join(str(start) if start == end else f"{start}–{end}" for start, end in zip(starts, ends))

@@ -1,0 +1,62 @@
+"""What `explain` says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..analysis.explanation import explain
+from ..analysis.summary import by_case
+from ..results.model import Results, Row
+from . import cells
+from .cells import NOTHING, plain
+from .table import Table
+from .terminal import lay_out, wrapped
+
+
+def render_explanation(results: Results, labels: Sequence[str]) -> str:
+    """Of every backend that is slower than the baseline, or of those in `labels`, whichever way they differ."""
+    blocks = []
+    for part in results.by_suite():
+        for rows in by_case(part).values():
+            baseline = rows[part.plan.backends[0].label]
+            for label, row in rows.items():
+                if label in labels or not (labels or row is baseline or row.status == "unavailable"):
+                    blocks.append("\n".join(_lines(row, baseline, part, is_asked=bool(labels))))
+    blocks = blocks or ["There is no backend besides the baseline, and so nothing to explain."]
+    blocks.append("\n".join(wrapped(plain(warning), "warning: ") for warning in results.warnings))
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _lines(row: Row, baseline: Row, results: Results, is_asked: bool) -> Iterator[str]:
+    where = plain(f"{row.suite}, {row.case}: {row.backend}")
+    ratio = row.vs_baseline.speedup if row.vs_baseline else row.rough_speedup
+    if row.status != "ok" or row is baseline or ratio is None:
+        cause = f"is {row.status}. {row.reason}" if row.status != "ok" else f"has no ratio. {row.no_ratio}"
+        yield wrapped(plain(f"{where} {'is the baseline.' if row is baseline else cause}"))
+        return
+    verdict = row.vs_baseline.verdict if row.vs_baseline else "unconfirmed by its one round"
+    times = f"{cells.seconds(row.median_s)} against {cells.seconds(baseline.median_s)} of {plain(baseline.backend)}"
+    shown = cells.speedup(row.vs_baseline) if row.vs_baseline else f"about {cells.ratio(ratio)}×"
+    yield wrapped(f"{where} takes {times}: {shown}, {verdict}.")
+    slow, fast = sorted((row, baseline), key=lambda each: -(each.median_s or 0.0))
+    gap = (slow.median_s or 0.0) - (fast.median_s or 0.0)
+    if verdict == "equivalent" or not gap or (slow is baseline and not is_asked):
+        return
+    causes = explain(slow, fast, results.environment_of(row))
+    lines = [
+        [
+            str(rank),
+            cause.kind,
+            f"{cells.seconds(cause.seconds)} ({cause.seconds / gap:.0%})" if cause.seconds else NOTHING,
+            plain(cause.evidence),
+        ]
+        for rank, cause in enumerate((cause for cause in causes if not cause.is_cleared), start=1)
+    ]
+    doubt = " The gap itself may be noise." * (verdict not in ("faster", "slower"))
+    caption = f"Why {plain(slow.backend)} takes {cells.seconds(gap)} longer. Causes overlap, and do not add up.{doubt}"
+    yield wrapped(caption)
+    yield lay_out(Table("", ["rank", "cause", "of the gap", "evidence", ""], lines, 5))
+    if row.differences:
+        yield wrapped(plain(f"{'; '.join(row.differences)}."), "Declared differences: ")
+    yield "Cleared or unknown:"
+    yield from (wrapped(plain(f"{each.kind}: {each.evidence}"), "- ") for each in causes if each.is_cleared)

@@ -1,0 +1,119 @@
+"""Many runs in one table, across machines, versions and backends."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..results.model import Results, Row
+from . import cells, content, csv_rows, markdown, terminal
+from .cells import NOTHING, plain
+from .table import Table
+
+_TITLE = "Results of several runs"
+
+
+def render_overview(runs: Mapping[str, Results], format_name: str) -> str:
+    """`runs` go by their names in the table."""
+    if format_name == "csv":
+        lines = [
+            {
+                "run": name,
+                **_machine(row, part),
+                "workload_version": part.plan.workload_version,
+                **csv_rows.flatten(row),
+            }
+            for name, part, row in _rows(runs)
+        ]
+        return csv_rows.as_csv(lines)
+    tables = [table for table in (_results(runs), _remarks(runs)) if table.rows]
+    if format_name == "html":
+        from .html import page
+
+        return page(title=_TITLE, closing=tables)
+    if format_name == "table":
+        return "\n\n".join(terminal.lay_out(table) for table in tables) + "\n"
+    return "\n\n".join(f"## {table.title}\n\n{markdown.lay_out(table)}" for table in tables) + "\n"
+
+
+def run_names(paths: list[Path]) -> list[str]:
+    """The fewest last parts of each path that tell them apart, which leaves the home folder out."""
+    parts = [(path.parent if path.name == "results.json" else path).resolve().parts for path in paths]
+    for length in range(1, max(map(len, parts)) + 1):
+        names = [str(Path(*each[-length:])).removesuffix(".json") for each in parts]
+        if len(set(names)) == len(set(parts)):
+            break
+    return names
+
+
+def _rows(runs: Mapping[str, Results]) -> list[tuple[str, Results, Row]]:
+    """Rows of the same case stand together."""
+    cases: dict[tuple[str, str], list[tuple[str, Results, Row]]] = {}
+    for name, results in runs.items():
+        for part in results.by_suite():
+            for row in part.results:
+                cases.setdefault((row.suite, row.case), []).append((name, part, row))
+    return [each for rows in cases.values() for each in rows]
+
+
+def _machine(row: Row, results: Results) -> dict[str, str]:
+    environment = results.environment_of(row)
+    hardware = content.hardware_name(environment, row.device or "cpu") or row.device or "unknown"
+    torch = row.versions.get("torch") or next((each.torch for each in environment.interpreters.values()), "unknown")
+    return {"hardware": hardware, "torch": torch, "speechbench": environment.speechbench}
+
+
+def _results(runs: Mapping[str, Results]) -> Table:
+    lines = []
+    works: dict[tuple[str, str], dict[object, int]] = {}
+    for name, part, row in _rows(runs):
+        if row.status == "unavailable":
+            continue
+        machine, case = _machine(row, part), row.case
+        if row.status == "ok":  # The same name need not be the same work.
+            work = (part.plan.workload_version, row.inputs_hash, repr(sorted(row.counters.items())), _settings(row))
+            known = works.setdefault((row.suite, row.case), {})
+            number = known.setdefault(work, len(known))
+            case += f" (other work {number})" * bool(number)
+        threads = f", {content.counted(row.threads, 'thread')}" if row.device == "cpu" and row.threads else ""
+        names = [
+            row.suite,
+            case,
+            name,
+            machine["hardware"] + threads,
+            machine["torch"],
+            cells.backend_title(row, "fp32"),
+        ]
+        lines.append([*map(plain, names), *_figures(row)])
+    header = ["suite", "case", "run", "hardware", "torch", "backend", "time a step", "95% interval", "peak memory"]
+    caption = (
+        "A speed-up is against the baseline of the row's own run: runs are not paired with each other. A case marked "
+        "as other work has other parameters, inputs or a workload's version than the first, and does not compare."
+    )
+    return Table(_TITLE, [*header, "error", "speed-up in its run"], lines, 6, caption)
+
+
+def _settings(row: Row) -> str:
+    """Two paths may hold the same, which the hash of the inputs decides."""
+    return repr(sorted((key, value) for key, value in row.params.items() if "/" not in str(value)))
+
+
+def _figures(row: Row) -> list[str]:
+    if row.status != "ok" or not row.median_s:
+        return [plain(f"{row.status}: {row.reason or 'it was checked, and not timed.'}")]
+    interval = (
+        f"{cells.seconds(row.median_low_s)} – {cells.seconds(row.median_high_s)}" if row.median_low_s else NOTHING
+    )
+    speedup = f"{cells.speedup(row.vs_baseline)}, {row.vs_baseline.verdict}" if row.vs_baseline else NOTHING
+    error = cells.optional(row.error, "{:.1e}".format)
+    return [cells.seconds(row.median_s), interval, cells.size(row.peak_memory_bytes), error, speedup]
+
+
+def _remarks(runs: Mapping[str, Results]) -> Table:
+    lines = []
+    for name, results in runs.items():
+        missing = dict.fromkeys(row.backend for row in results.results if row.status == "unavailable")
+        remarks = [f"speechbench {results.environment.speechbench}, on {results.environment.date[:10]}."]
+        remarks += [f"Unavailable: {', '.join(missing)}."] * bool(missing)
+        lines += [[plain(name), plain(remark)] for remark in (" ".join(remarks), *results.warnings)]
+    return Table("The runs", ["run", "remarks"], lines, 2)

@@ -1,0 +1,93 @@
+"""Someone else's results beside our run of their plan."""
+
+from __future__ import annotations
+
+from ..analysis.comparison import compare_runs
+from ..analysis.machines import Contrast, contrast
+from ..results.model import Exhibit, Reproduction, Results, Row
+from . import cells, content
+from .cells import NOTHING
+
+
+def describe_replay(theirs: Results, ours: Results) -> Reproduction:
+    comparison = compare_runs(theirs.by_suite(), ours.by_suite(), ours.plan.margin, gated=False)
+    compared = {(row.suite, row.case, row.backend): row for row in comparison.rows}
+    own_rows = {(row.suite, row.case, row.backend): row for row in ours.results}
+    times, stages = [], []
+    sentences: dict[str, list[str]] = {}
+    for their in theirs.results:
+        key = (their.suite, their.case, their.backend)
+        our, pair = own_rows.get(key), compared.get(key)
+        if our is None or pair is None or their.status == our.status == "unavailable":
+            continue
+        name = ", ".join(key)
+        if not (pair.time or pair.rough_speedup):
+            times.append([name, _time(their), _time(our), *[NOTHING] * 2, _memory(their), _memory(our)])
+            cause = pair.no_ratio or f"It is {their.status} there and {our.status} here. {our.reason or their.reason}"
+            sentences.setdefault(cause, []).append(name)
+            continue
+        found = contrast(their, theirs.environment_of(their), our, ours.environment)
+        foretold = "unknown" if found.foretold is None else "{}×, {}×".format(*map(cells.ratio, found.foretold))
+        times.append([name, _time(their), _time(our), _times(found.ratio), foretold, _memory(their), _memory(our)])
+        stages += [
+            [name, stage, cells.seconds(their.stages[stage]), cells.seconds(our.stages[stage]), _times(ratio)]
+            for stage, ratio in found.stages.items()
+        ]
+        differences = f" Ours against theirs: {'; '.join(pair.differences)}." * bool(pair.differences)
+        sentences.setdefault(_sentence(found) + differences, []).append(name)
+    exhibits = [
+        Exhibit(
+            title="Theirs beside ours",
+            header=["row", "theirs", "ours", "theirs / ours", "by the ceilings", "their memory", "our memory"],
+            rows=times,
+            caption="The ceilings are those of a matrix product and of a copy. Runs on two machines are not paired.",
+        ),
+        Exhibit(
+            title="Stages",
+            header=["row", "stage", "theirs", "ours", "theirs / ours"],
+            rows=stages,
+            name_columns=2,
+            caption="The ratio is of each stage's share of the undisturbed time.",
+        ),
+        Exhibit(
+            title="Where the environments differ",
+            header=["what", "theirs", "ours"],
+            rows=[[each.what, each.old, each.new] for each in comparison.environment],
+            name_columns=3,
+        ),
+    ]
+    conclusion = [f"{cells.some_of(names)}: {sentence}" for sentence, names in sentences.items()]
+    return Reproduction(
+        name="another run's results",
+        reported=f"{content.title(theirs)}: {content.subtitle(theirs)}, on {theirs.environment.date[:10]}.",
+        exhibits=[exhibit for exhibit in exhibits if exhibit.rows],
+        conclusion=conclusion + [f"Their run warned: {warning}" for warning in theirs.warnings],
+    )
+
+
+def _sentence(found: Contrast) -> str:
+    whole = f"{_times(found.ratio)} our time"
+    if found.kind == "stage":
+        culprits = " and ".join(f"{name} ({_times(found.stages[name])})" for name in found.culprits)
+        how_many = "One stage is" if len(found.culprits) == 1 else "Some stages are"
+        return f"{how_many} slower there: {culprits}, where the rest of the step takes {_times(found.rest)} our time."
+    return {
+        "alike": f"It is about as fast there as here ({whole}).",
+        "faster": f"It is faster there ({whole}), and no stage stands out.",
+        "machine": f"Everything is slower there ({whole}), as that machine's ceilings foretell.",
+        "beyond the ceilings": f"Everything is slower there ({whole}), and by more than the ceilings foretell. Look "
+        "at versions, threads and other load.",
+        "no ceilings": f"Everything is slower there ({whole}). A run lacks the ceilings that would say why.",
+    }[found.kind]
+
+
+def _times(ratio: float) -> str:
+    return f"{cells.ratio(ratio)}×"
+
+
+def _time(row: Row) -> str:
+    return cells.seconds(row.median_s) if row.status == "ok" else row.status
+
+
+def _memory(row: Row) -> str:
+    return cells.size(row.peak_memory_bytes) if row.status == "ok" else NOTHING

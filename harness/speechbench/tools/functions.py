@@ -1,0 +1,223 @@
+"""`speechbench.measure` and `speechbench.compare`: the harness's waits and statistics, on functions in this process."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import math
+import random
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..analysis.statistics import quantile_metrics
+from ..analysis.summary import summarise
+from ..analysis.warnings import arm_warnings
+from ..contract.accuracy import relative_errors
+from ..contract.backend import Arrays
+from ..contract.device import device_count, device_types
+from ..contract.errors import Mismatch, UsageError, unknown_name
+from ..plan.cases import MAX_CASES
+from ..plan.margins import MARGIN
+from ..plan.model import Arm, Plan, PlannedCase
+from ..plan.parameters import Parameter
+from ..results.environment import DEFAULT_INTERPRETER, capture_environment, watching
+from ..results.model import Check, Interpreter, Results, Row
+from ..runner import pacing, rows
+from ..worker.failure import classify
+from ..worker.function_arm import FunctionArm
+from ..worker.probe import versions
+from .measurement import Measurement
+
+__all__ = ["Measurement", "compare", "measure"]
+
+Function = Callable[..., Any]
+# Without a tolerance, a smaller difference between two arms' answers is not worth a note.
+_NOTABLE_ERROR = 1e-3
+_ANSWER = "same answer as the baseline"
+
+
+def measure(function: Function, *, label: str | None = None, **settings: Any) -> Measurement:
+    """Time one function. The settings are those of `compare`."""
+    return _measure({label or getattr(function, "__name__", type(function).__name__): function}, _Settings(**settings))
+
+
+def compare(functions: Mapping[str, Function], **settings: Any) -> Measurement:
+    """Time functions in turns, in this process. The first is the baseline.
+
+    sweep: lists of values by name. Each function is called with every combination, as keywords.
+    inputs: a tuple of arguments to call them with instead, or a function from a combination to one. It is not timed.
+    rounds (6), seconds (0.2): each function is timed that long in each round.
+    margin (0.05): the difference that counts for a verdict.
+    tolerance: a relative error against the baseline's result beyond which a row is `wrong`. Without it, a note.
+    device: for the label and the memory, where the results do not show it. All devices in use are waited for.
+    synchronize: a function that waits for a queue that is neither torch's nor JAX's.
+    """
+    return _measure(functions, _Settings(**settings))
+
+
+@dataclass(frozen=True)
+class _Settings:
+    sweep: Mapping[str, Iterable[Any]] | None = None
+    inputs: tuple[Any, ...] | Function | None = None
+    rounds: int = 6
+    seconds: float = 0.2
+    margin: float = MARGIN
+    tolerance: float | None = None
+    device: str | torch.device | None = None
+    synchronize: Callable[[], None] | None = None
+
+    def __post_init__(self) -> None:
+        Parameter(type="int", min=1, max=1000).parse("rounds", self.rounds)
+        Parameter(type="float", min=0.001, max=3600).parse("seconds", self.seconds)
+        Parameter(type="float", min=0, max=1).parse("margin", self.margin)
+        if not (self.inputs is None or isinstance(self.inputs, tuple) or callable(self.inputs)):
+            raise UsageError("inputs is a tuple of arguments, or a function that makes one.")
+        kind, _, index = str(self.device or "cpu").partition(":")
+        if kind not in device_types():
+            raise unknown_name("device", kind, device_types())
+        if not (index or "0").isdecimal() or int(index or 0) >= device_count(kind):
+            raise UsageError(f"the device {self.device} is not present.")
+
+    def calls(self, functions: Iterable[Function], values: Mapping[str, Any]) -> list[Callable[[], Any]]:
+        if self.inputs is None:
+            return [functools.partial(function, **values) for function in functions]
+        if not callable(self.inputs):
+            return [functools.partial(function, *self.inputs, **values) for function in functions]
+        made = self.inputs(**values)
+        return [functools.partial(function, *(made if isinstance(made, tuple) else (made,))) for function in functions]
+
+
+def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurement:
+    if not (isinstance(functions, Mapping) and functions and all(map(callable, functions.values()))):
+        raise UsageError('give the functions themselves, not their results, as in compare({"eager": f, "fast": g}).')
+    combinations = _combinations(settings.sweep or {})
+    plan = _plan(functions, combinations, settings)
+    results = Results(environment=capture_environment(), plan=plan, results=rows.planned_rows(plan))
+    results.environment.interpreters = {DEFAULT_INTERPRETER: Interpreter.model_validate(versions())}
+    device = str(settings.device) if settings.device else None
+    for index, values in enumerate(combinations):
+        own = results.results[index * len(functions) : (index + 1) * len(functions)]
+        arms = [FunctionArm(call, device, settings.synchronize) for call in settings.calls(functions.values(), values)]
+        _measure_case(list(zip(arms, own)), results, settings.tolerance)
+    for arm, row in zip(plan.backends, results.results):
+        arm.device = row.device or arm.device
+    summarise(results)
+    for text in arm_warnings(results):
+        warnings.warn(text, stacklevel=3)
+    return Measurement(results)
+
+
+def _combinations(sweep: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+    lists = {}
+    for key, values in sweep.items():
+        lists[key] = list(itertools.islice(values, MAX_CASES + 1)) if isinstance(values, Iterable) else []
+        if isinstance(values, str) or not lists[key] or len({str(each) for each in lists[key]}) < len(lists[key]):
+            raise UsageError(f"the sweep over {key} needs a list of different values.")
+    if math.prod(map(len, lists.values())) > MAX_CASES:
+        raise UsageError(f"this sweep has more than the limit of {MAX_CASES:,} cases.")
+    return [dict(zip(lists, values)) for values in itertools.product(*lists.values())]
+
+
+def _plan(functions: Mapping[str, Function], combinations: Sequence[Mapping[str, Any]], settings: _Settings) -> Plan:
+    def stored(value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        return value if type(value) in (bool, int, float) and math.isfinite(value) else str(value)
+
+    cases = [
+        PlannedCase(
+            name=" ".join(f"{key}={value}" for key, value in values.items()) or "call",
+            params={key: stored(value) for key, value in values.items()},
+        )
+        for values in combinations
+    ]
+    listed, threads = list(functions.values()), torch.get_num_threads()
+    arms = [
+        Arm(label=str(label), name="function", source=f"function {listed.index(function) + 1}", threads=threads)
+        for label, function in functions.items()
+    ]
+    return Plan(
+        suite="functions",
+        workload="",
+        workload_version=0,
+        preset="in one process",
+        cases=cases,
+        backends=arms,
+        swept=[key for key in cases[0].params if len({str(case.params[key]) for case in cases}) > 1],
+        rounds=settings.rounds,
+        seconds=settings.seconds,
+        margin=settings.margin,
+        timeout_s=0,
+        of_functions=True,
+        shows_stages=True,
+    )
+
+
+def _measure_case(pairs: Sequence[tuple[FunctionArm, Row]], results: Results, tolerance: float | None) -> None:
+    plan = results.plan
+    for arm, row in pairs:
+        with _declining(row):
+            rows.update(row, arm.inspect(pacing.warm_up_window(plan.seconds), pacing.SLOW_STEP_S))
+            row.unsettled_rounds = plan.rounds * (not arm.is_settled)
+            if arm is not pairs[0][0]:
+                _check_answer(row, arm.answers[0], pairs[0][0].answers, tolerance)
+    generator = random.Random()
+    for _ in range(plan.rounds):
+        live = [(arm, row) for arm, row in pairs if not row.finished]
+        turns = pacing.count_turns([row for _, row in live], plan.seconds, is_first_round=True) if live else 0
+        samples: dict[str, list[float]] = {row.backend: [] for _, row in live}
+        with watching(results.environment.conditions):
+            for arm, row in pacing.turn_order(live, turns, generator):
+                with _declining(row):
+                    samples[row.backend] += [] if row.finished else arm.turn(plan.seconds / turns)
+        for _, row in live:
+            row.rounds += [] if row.finished else [samples[row.backend]]
+    for arm, row in pairs:
+        if arm.compiled_while_timed and not row.finished:
+            row.reason = "It compiled while timed, so that time includes the compiler's."
+        elif not row.finished:
+            row.status, row.reason = "ok", None
+            row.metrics |= quantile_metrics(row.rounds)
+        row.finished = True
+
+
+@contextlib.contextmanager
+def _declining(row: Row) -> Iterator[None]:
+    """A size that does not fit must not cost the rest of a sweep. Any other error is the user's to see."""
+    try:
+        yield
+    except Exception as error:
+        failure = classify(error, "a call")
+        if failure.status not in ("oom", "unsupported"):
+            raise
+        rows.update(row, {"status": failure.status, "reason": failure.reason, "finished": True})
+
+
+def _check_answer(row: Row, answer: Arrays, baselines: Sequence[Arrays], tolerance: float | None) -> None:
+    def distance(one: Arrays) -> tuple[float, str]:
+        try:
+            error, name = max((error, name) for name, error in relative_errors(one, baselines[0]).items())
+        except Mismatch as mismatch:
+            return math.inf, str(mismatch)
+        return error, f"{name} is off by {error:.1e}"
+
+    limit = _NOTABLE_ERROR if tolerance is None else tolerance
+    if len(baselines) < 2 or not baselines[0]:
+        row.notes.append("Its answer is unchecked: the baseline returned no numbers.")
+    elif tolerance is None and distance(baselines[1])[0] > limit:
+        row.notes.append("Its answer is unchecked: the baseline's own differs from call to call.")
+    else:
+        error, detail = distance(answer)
+        row.error, row.tolerance = error if math.isfinite(error) else None, tolerance
+        if tolerance is not None:
+            row.checks.append(Check(name=_ANSWER, passed=error <= limit, detail=detail))
+        if error > limit and tolerance is None:
+            row.notes.append(f"Its answer is not the baseline's: {detail}.")
+        elif error > limit:
+            reason = f"Against the baseline, {detail}; {tolerance:.1e} is allowed."
+            rows.update(row, {"status": "wrong", "reason": reason, "finished": True})

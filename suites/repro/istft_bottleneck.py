@@ -1,0 +1,111 @@
+"""Host timers blamed BS-RoFormer's ISTFT for the work that was queued before it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from speechbench.report import cells
+from speechbench.results import machine
+from speechbench.results.model import Exhibit, Reproduction, Results
+from speechbench.tools.lab import Lab
+from speechbench.worker.failure import Failure
+
+from .common import measured, run_script
+
+REPORTED = (
+    "Host timers around BS-RoFormer's stages on a GPU gave the ISTFT 6.67 s of 9.1 s, and the transformer 0.12 s. With "
+    "a wait at each stage, the ISTFT took 0.006 s and the transformer 12.8 s (lucidrains/BS-RoFormer#9)."
+)
+_UNSYNCHRONISED = {"transformer": 0.12, "istft": 6.67}
+_SYNCHRONISED = {
+    "stft": 0.02,
+    "band_split": 0.62,
+    "transformer": 12.8,
+    "mask_estimator": 0.24,
+    "istft": 0.006,
+    "loss": 0.29,
+    "backward": 50.7,
+}
+_FORWARD = list(_SYNCHRONISED)[:5]
+#: The suite's preset, settings on top of it, and passes or rounds.
+_SIZES = {
+    "smoke": ("quick", ["seconds=1"], 1),
+    "quick": ("quick", ["dim=128", "depth=4", "head_dim=32"], 3),
+    "full": ("report", [], 3),
+}
+_TRAINING_BYTES = 45 * 2**30
+
+
+def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
+    try:
+        if lab.preset != "full" or lab.device != "cpu" or machine.free_memory() > _TRAINING_BYTES:
+            return _reproduce(lab, "train")
+    except Failure as failure:
+        if failure.status != "oom":
+            raise
+    reproduction, runs = _reproduce(lab, "eval")
+    reproduction.conclusion.append("Training at this size does not fit in memory here, so this is the forward pass.")
+    return reproduction, runs
+
+
+def _reproduce(lab: Lab, mode: str) -> tuple[Reproduction, list[Results]]:
+    preset, settings, passes = _SIZES[lab.preset]
+    plan = lab.plan(
+        "bandsplit",
+        preset=preset,
+        settings=[*settings, f"mode={mode}"],
+        backends=["torch"],
+        rounds=passes,
+        timeout=7200,
+    )
+    found = run_script(lab, "host timers", "host_timers:time_stages_both_ways", plan, passes=passes)
+    proper = lab.run(f"bandsplit {mode}", plan)
+    unwaited, waited, harness = found["unsynchronised"], found["synchronised"], measured(proper, "torch").stages
+    place = "simulated" if found["is_simulated"] else lab.device
+    columns = (_UNSYNCHRONISED, _SYNCHRONISED, unwaited, waited, harness)
+    rows = [[name, *(cells.seconds(column.get(name)) for column in columns)] for name in waited]
+    rows.append(["still queued at the end", *[cells.NOTHING] * 2, cells.seconds(found["left_s"]), *[cells.NOTHING] * 2])
+    simulation = (
+        "Simulated: there is no accelerator, so the real model ran on a queue that a thread works off. "
+        "Its answers were checked against a plain run."
+    ) * found["is_simulated"]
+    exhibit = Exhibit(
+        title="The stages, unsynchronised and synchronised",
+        header=[
+            "stage",
+            "reported: unsynchronised",
+            "synchronised",
+            f"{place}: unsynchronised",
+            "synchronised",
+            "speechbench",
+        ],
+        rows=rows,
+        caption=f"{simulation} The last column is the suite's own stage pass, on {lab.device}.".strip(),
+    )
+    blamed, real = (max(_FORWARD, key=times.__getitem__) for times in (unwaited, waited))
+    conclusion = [
+        f"Unsynchronised, the largest forward stage is {blamed}; the ISTFT is given {_share(unwaited)}.",
+        f"Synchronised, it is {real}; the ISTFT takes {_share(waited)}.",
+        *(
+            f"The host waited {cells.seconds(seconds)} in {name}. The ISTFT's check of its window's overlap reads a "
+            "value back, and is charged for all the work before it."
+            for name, seconds in found["longest_stall"].items()
+            if blamed == "istft"
+        ),
+        *[simulation] * bool(simulation),
+    ]
+    reproduction = Reproduction(
+        name="istft-bottleneck",
+        reported=REPORTED,
+        exhibits=[exhibit],
+        outcome="reproduced" if blamed == "istft" != real else "not reproduced here",
+        conclusion=conclusion,
+        measured=found,
+    )
+    return reproduction, [proper]
+
+
+def _share(stages: Mapping[str, float]) -> str:
+    return (
+        f"{cells.seconds(stages['istft'])}, or {stages['istft'] / sum(stages[name] for name in _FORWARD):.1%} of them"
+    )

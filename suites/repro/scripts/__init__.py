@@ -1,0 +1,1 @@
+"""What runs in a worker: the measurements as they were reported, mistakes included."""

@@ -1,0 +1,86 @@
+"""The peak memory of the published benchmark's largest batch, beside the published figure."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from speechbench.plan.model import Plan, PlannedCase
+from speechbench.results import machine
+from speechbench.results.model import Exhibit
+from speechbench.tools.lab import Lab
+from speechbench.worker.failure import Failure
+
+from ..rnnt.shapes import load_shapes
+from .common import run_script
+
+# Batch 28 of the real table. An implementation that pads needs no more of it than that.
+_ITEMS, _FRAMES, _LABELS = 30, 451, 120
+_MIB = 2**20
+#: The utterances of it that are run: in the suite's step, and in the published loop.
+_RUN = {"smoke": (1, 1), "quick": (_ITEMS, 2), "full": (_ITEMS, _ITEMS)}
+# To see beforehand what fits.
+_MOST_TENSORS = (3.5, 6.5)
+
+
+def account_for_memory(lab: Lab, plan: Plan, published_mib: float) -> tuple[Exhibit, str, dict[str, Any]]:
+    """The table, the conclusion, and the figures. The plan's first backend pads."""
+    params, label = plan.cases[0].params, plan.backends[0].label
+    tensor_mib = _ITEMS * _FRAMES * (_LABELS + 1) * (params["dim"] + params["vocab"]) / 2 * 4 / _MIB
+    (ours, our_items), (theirs, their_items) = (_peak_mib(lab, plan, each, tensor_mib) for each in (False, True))
+
+    def line(what: str, mib: float, how: str) -> list[str]:
+        return [what, how, f"{mib:,.0f} MiB", f"{mib / tensor_mib:.1f}"]
+
+    def how(items: int) -> str:
+        return "measured" if items == _ITEMS else f"estimated: measured on {items} of {_ITEMS}"
+
+    exhibit = Exhibit(
+        title=f"Peak memory of {label} on one full-size batch ({_ITEMS} × {_FRAMES} × {_LABELS + 1})",
+        header=["what", "how", "peak", "lattice-sized tensors"],
+        rows=[
+            line("our step", ours, how(our_items)),
+            line("+ the joiner's input and the logits, kept", theirs - ours, "the difference"),
+            line("= the published loop, here", theirs, how(their_items)),
+            line("+ not seen here", published_mib - theirs, "the difference"),
+            line("= published, torchaudio", published_mib, "V100, March 2022"),
+        ],
+        name_columns=2,
+        caption=f"One such tensor is {tensor_mib:,.0f} MiB, between the joiner's width and the vocabulary's.",
+    )
+    conclusion = (
+        f"On the largest published batch, {label} adds {ours:,.0f} MiB ({how(our_items)}), against the published "
+        f"{published_mib:,.0f}: {ours / tensor_mib:.1f} lattice-sized tensors against {published_mib / tensor_mib:.1f}. "
+        f"The published loop keeps the joiner's input and the logits alive, which costs {(theirs - ours) / tensor_mib:.1f} "
+        f"here. The other {(published_mib - theirs) / tensor_mib:.1f} belong to that torch, torchaudio and device, and "
+        "are not seen here."
+    )
+    return (
+        exhibit,
+        conclusion,
+        {"ours_mib": ours, "ours_items": our_items, "loop_mib": theirs, "loop_items": their_items},
+    )
+
+
+def _peak_mib(lab: Lab, plan: Plan, as_published: bool, tensor_mib: float) -> tuple[float, int]:
+    """Scaled up from as many utterances as were run, which is the second value."""
+    items = _RUN[lab.preset][as_published]
+    if lab.device == "cpu":
+        fitting = 0.9 * machine.free_memory() / (_MOST_TENSORS[as_published] * tensor_mib * _MIB / _ITEMS)
+        items = max(min(items, int(fitting)), 1)
+    while True:
+        others = [(min(t, _FRAMES), min(u, _LABELS)) for t, u in load_shapes("drawn")[: items - 1]]
+        case = PlannedCase(
+            name="largest", params=plan.cases[0].params, data={"batches": [[(_FRAMES, _LABELS), *others]]}
+        )
+        title = f"memory of {'the published loop' if as_published else 'our step'}"
+        try:
+            own = plan.model_copy(update={"cases": [case]})
+            peak = run_script(lab, title, "published_protocol:measure_memory", own, as_published=as_published)
+        except Failure as failure:
+            if failure.status != "oom" or items == 1:
+                raise
+            items //= 2
+        else:
+            if peak is None:
+                raise Failure("invalid", f"The device {lab.device} does not report its memory.")
+            return peak / _MIB * _ITEMS / items, items

@@ -1,0 +1,98 @@
+import csv
+import threading
+
+import pytest
+import torch
+
+from speechbench.report import render
+from speechbench.results.storage import load_results
+from speechbench_suites.repro.scripts import simulated_queue
+from support.command import speechbench
+
+
+def reproduced(name, tmp_path):
+    done = speechbench("repro", name, "--preset", "smoke", "--device", "cpu", out=tmp_path)
+    assert done.code == 0, done.stderr
+    results = load_results(tmp_path)
+    for text in (done.stdout, *((tmp_path / file).read_text() for file in ("report.md", "report.html"))):
+        assert f"Conclusion: {results.reproduction.outcome}" in text
+    assert f"speechbench repro {name} --preset smoke" in render(results, "issue")
+    assert all((tmp_path / row.log).exists() for row in results.results if row.log)
+    return results.reproduction, results.results
+
+
+def test_the_simulated_queue_returns_before_it_computes_and_a_read_waits(monkeypatch):
+    x, queue, gate, compute = (
+        torch.ones(3),
+        simulated_queue.SimulatedQueue(),
+        threading.Event(),
+        simulated_queue._compute,
+    )
+    monkeypatch.setattr(simulated_queue, "_compute", lambda *arguments: gate.wait(60) and compute(*arguments))
+    with queue:
+        (x * 2).add_(1)[1:].sum()
+        total = (x * 2).add_(1)[1:].sum()
+        assert not any(each.done() for each in queue._queued) and len(queue._queued) == 3
+        gate.set()
+        assert total.item() == 6
+
+
+def test_a_misspelt_name_lists_the_five():
+    done = speechbench("repro", "identical-arm")
+    assert (done.code, done.stderr.count(",")) == (2, 4)
+    assert "Did you mean 'identical-arms'" in done.stderr
+
+
+@pytest.mark.slow
+def test_compile_no_speedup(tmp_path):
+    found, rows = reproduced("compile-no-speedup", tmp_path)
+    assert found.measured == {"compiler": "aot_eager", "executions_as_reported": 0}
+    assert [row.status for row in rows[:3]] == ["ok", "invalid", "ok"]
+    assert int(found.exhibits[0].rows[2][2]) > 10
+    assert any(row[0] == "aten::addmm" or "mm" in row[0] for row in found.exhibits[1].rows)
+
+
+@pytest.mark.slow
+def test_istft_bottleneck(tmp_path):
+    found, _ = reproduced("istft-bottleneck", tmp_path)
+    assert found.measured["is_simulated"] and "simulated" in found.exhibits[0].header[3]
+    assert found.measured["unsynchronised"].keys() == found.measured["synchronised"].keys() >= {"istft", "backward"}
+    assert list(found.measured["longest_stall"]) == ["aten::equal"]
+
+
+@pytest.mark.slow
+def test_identical_arms(tmp_path):
+    found, _ = reproduced("identical-arms", tmp_path)
+    assert "execute the same compiled graphs" in found.conclusion[0]
+    lines = list(csv.DictReader((tmp_path / "results.csv").open()))
+    assert [line["suite"] for line in lines] == ["isolated arms"] * 4 + ["one object"] * 4
+    assert all(0 < float(line["metric.quantile_20_s"]) <= float(line["metric.quantile_80_s"]) for line in lines)
+    assert (tmp_path / "report.html").read_text().count('data-plot="sweep"') == 2
+    from matplotlib.image import imread
+
+    image = imread(tmp_path / "sweep.png")
+    assert (image[..., 0] - image[..., 2] > 0.5).sum() > 500  # The second line's orange.
+
+
+@pytest.mark.slow
+def test_transducer_loss(tmp_path):
+    found, _ = reproduced("transducer-loss", tmp_path)
+    protocol, memory = found.measured["protocol"]["torchaudio"], found.measured["memory"]
+    assert (found.outcome, protocol["cycles"], len(protocol["top"])) == ("needs hardware that is absent", 2, 8)
+    assert len(list((tmp_path / "traces").glob("torchaudio.cycle?.json"))) == 2
+    assert (
+        found.measured["sorting"]["padding"]["separately"]
+        < 0.01
+        < 0.2
+        < found.measured["sorting"]["padding"]["together"]
+    )
+    assert memory["loop_mib"] > memory["ours_mib"] + 3000
+    assert "estimated" in found.exhibits[-1].rows[0][1]
+
+
+@pytest.mark.peer
+def test_gpu_slower_than_cpu(tmp_path):
+    found, rows = reproduced("gpu-slower-than-cpu", tmp_path)
+    assert "WebGPU on a software adapter" in found.conclusion[0]
+    assert {row.status for row in rows} == {"ok"}
+    assert len(found.exhibits[2].rows) == 4
