@@ -12,7 +12,7 @@ device_flag := $(if $(DEVICE),--device $(DEVICE))
 backend_flags := $(foreach backend,$(subst $(comma), ,$(BACKENDS)),--backend $(backend))
 
 .PHONY: help bench repro setup peers test test-slow test-peers lint gpu-check harness-benchmark library-benchmark whisperspeech-benchmark \
-	golden verdict-benchmark
+	golden verdict-benchmark fused-benchmark scale-benchmark
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-24s %s\n", $$1, $$2}' Makefile
@@ -61,6 +61,14 @@ verdict-benchmark: setup ## Count false and missed verdicts, beside pyperf and t
 harness-benchmark: ## Measure the timer, the memory probe and the start-up time
 	@$(install) rnnt
 	@"$(python)" tests/benchmarks/harness.py
+
+fused-benchmark: peers ## Time the fused RNN-T step beside its rivals, on one full-size batch
+	@"$(python)" -m speechbench run rnnt --preset batch-30 --set batches=1 --rounds 3 --threads 2 $(device_flag) \
+		--backend fused --backend optimized-transducer --backend torchaudio \
+		--backend no-onednn=fused --option no-onednn.onednn=false $(ARGS)
+
+scale-benchmark: setup ## Measure `shapes` on a million rows, and large sweeps
+	@"$(python)" tests/benchmarks/scale.py
 
 library-benchmark: setup ## Time our BS-RoFormer beside the library's, at the same weights: [PRESET=...]
 	@"$(python)" -m speechbench run bandsplit $(if $(PRESET),--preset $(PRESET)) --rounds 6 $(device_flag) \

@@ -6,8 +6,11 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 
+from speechbench import UsageError
 from support.command import COMMAND, SMOKE, speechbench
+from support.planning import plan_for
 
 RUN = [*SMOKE, "--backend", "torch", "--rounds", "2"]
 WITHOUT_LINUX = """
@@ -118,3 +121,20 @@ def test_without_linuxs_calls_there_is_a_fallback_or_an_unknown(tmp_path):
     assert done.rows["torch"]["peak_memory_bytes"] > 2**23
     assert "Its memory was sampled" in " ".join(done.rows["torch"]["notes"])
     assert (done.document["environment"]["cpu_quota"], done.document["environment"]["cpu_governor"]) == (None, None)
+
+
+class Trap:
+    def __init__(self, mark):
+        self.mark = str(mark)
+
+    def __reduce__(self):
+        return os.mkdir, (self.mark,)
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+@pytest.mark.parametrize(("suite", "key"), [("rnnt", "shapes"), ("tts", "t2s")])
+def test_a_pickle_that_would_run_code_is_refused(tmp_path, suite, key, is_zip):
+    torch.save(Trap(tmp_path / "ran"), tmp_path / "file.pt", _use_new_zipfile_serialization=is_zip)
+    with pytest.raises(UsageError, match="holds more than tensors"):
+        plan_for(suite, settings=[f"{key}={tmp_path / 'file.pt'}"])
+    assert not (tmp_path / "ran").exists()

@@ -38,7 +38,7 @@ def test_a_preset_reads_the_same_however_it_was_saved(tmp_path, content, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (BOMB, "line 7: with its aliases written out"),
+        (BOMB, "line 8: with its aliases written out"),
         (BOMB.replace("[1, 1]", "{k: 1}").replace(" [*", " {<<: [*").replace(", ]", "]}"), "limit of 200,000 values"),
         ("a: &a [*a]", "inside its own anchor"),
         ("set: " + "[" * 5000, "deeper than the limit of 20"),

@@ -36,6 +36,9 @@ class HandedOver:
 class Eager:
     """Each method gets a function that builds a new module over the same weights."""
 
+    #: As `Backend.compiles`.
+    compiles = False
+
     def __init__(self, kv_cache: bool = True) -> None:
         self._session = Cached if kv_cache else Recomputing
 
@@ -62,6 +65,7 @@ class Optimized(Eager):
     def __init__(self, backend: ShortForm | Optimizer) -> None:
         super().__init__()
         self._backend = backend
+        self.compiles = isinstance(backend, Optimizer)
         self._takes_steps = isinstance(backend, ShortForm) or "decoding" not in backend.lacks
 
     def encoder(self, build: Callable[[], Encoder]) -> Callable[..., Tensor]:

@@ -24,7 +24,10 @@ def project(layer: Any, x: Tensor) -> Any:
         parts -= 1
     # Transposed, and not reshaped into a column: with those strides torch takes a path that is much slower.
     blocks, column = weight.reshape(parts, -1, layer.in_features), x.reshape(1, -1).T.expand(parts, -1, -1)
-    rows = torch.bmm(blocks, column) if bias is None else torch.baddbmm(bias.reshape(parts, -1, 1), blocks, column)
+    left, right, shape = blocks, column, (parts, -1, 1)
+    if torch.compiler.is_compiling():  # Inductor would change the column's strides to those of the slow path.
+        left, right, shape = column.mT, blocks.mT, (parts, 1, -1)
+    rows = torch.bmm(left, right) if bias is None else torch.baddbmm(bias.reshape(shape), left, right)
     return rows.view(*x.shape[:-1], -1)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from speechbench.analysis.explanation import operator_seconds
 from speechbench.plan.manifest import BackendEntry
 from speechbench.plan.parameters import Parameter
@@ -52,13 +54,14 @@ def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
         row_of(proper, "compiled-model"),
     )
     ran = next(check.detail for check in step.checks if check.name == "compiled code ran")
+    executions = ran.rpartition(": ")[2]
     times = Exhibit(
         title="generate(), with and without the compiler",
         header=["measurement", "what is compiled", "compiled graphs executed", "eager", "compiled", "speed-up (95%)"],
         rows=[
             ["reported", "the models", "unknown", "not given", "not given", "none"],
             ["as reported, here", "the models", str(found["executions"]), *_times(plain, wrapped), ratio_of(wrapped)],
-            ["as it should be", "their steps", ran.rpartition(": ")[2], *_times(eager, step), ratio_of(step)],
+            ["as it should be", "their steps", executions, *_times(eager, step), ratio_of(step)],
         ],
         name_columns=2,
         caption=f"{which} For the steps, the executions are those of one generation.",
@@ -69,7 +72,8 @@ def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
         f"The wrapped models' generate executed {found['executions']} compiled graphs, and its speed-up is "
         f"{ratio_of(wrapped)}. torch.compile takes a module's forward; generate belongs to the original module.",
         f"As a backend of speechbench, the same code is {guarded.status}. {guarded.reason or ''}",
-        f"The compiled step does run ({ran}). Its speed-up is {ratio_of(step)}, after a cold start of {cold}.",
+        f"The compiled steps do run: {executions} graph executions in a generation. Their "
+        f"speed-up is {ratio_of(step)}, after a cold start of {cold}.",
         which,
     ]
     reproduction = Reproduction(
@@ -92,7 +96,7 @@ def _operators(eager: Row, compiled: Row) -> Exhibit:
     pairs = {name: [side.get(name, (0.0, 0.0)) for side in sides] for name in {*sides[0], *sides[1]}}
     rows = [
         [
-            name,
+            re.sub(r"## Call CompiledFxGraph (\w{6})\w* ##", r"generated code, graph \1", name),
             *(cell for s, n in pairs[name] for cell in ((f"{n:g}", cells.seconds(s)) if n else (cells.NOTHING,) * 2)),
             ("+" * (pairs[name][1][0] > pairs[name][0][0])) + cells.seconds(pairs[name][1][0] - pairs[name][0][0]),
         ]
@@ -102,5 +106,6 @@ def _operators(eager: Row, compiled: Row) -> Exhibit:
         title="Operator by operator",
         header=["operator", "eager calls", "eager", "compiled calls", "compiled", "change"],
         rows=rows,
-        caption="Self times under the profiler, for one generation. On a CPU, generated kernels count as their graph's own time.",
+        caption="Self times under the profiler, for one generation. On a CPU, "
+        "generated kernels count as their graph's own time.",
     )

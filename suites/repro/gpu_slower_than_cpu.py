@@ -69,10 +69,10 @@ def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
         exhibits=[
             _cold_and_warm(contest),
             _stages(rows),
-            Exhibit(title="The suspects", header=["suspect", "finding", "evidence"], rows=suspects, name_columns=3),
+            Exhibit(title="The suspects", header=["suspect", "finding", "evidence", ""], rows=suspects, name_columns=4),
         ],
         outcome=outcome,
-        conclusion=[verdict, *(f"{finding.capitalize()}: {name}. {evidence}" for name, finding, evidence in suspects)],
+        conclusion=[verdict, *_findings(suspects)],
     )
     return reproduction, runs
 
@@ -121,7 +121,8 @@ def _cold_and_warm(contest: tuple[Row, Row] | None) -> Exhibit:
         title="Cold against warm",
         header=["measurement", "CPU", _name(contest[1]) if contest else "GPU", "its time / the CPU's"],
         rows=[[name, *map(cells.seconds, pair), f"{cells.ratio(pair[1] / pair[0])}×"] for name, pair in lines.items()],
-        caption="The reported device is an M1's GPU. Here WebGPU runs the encoder alone, and its first call exports it.",
+        caption="The reported device is an M1's GPU. Here WebGPU runs the "
+        "encoder alone, and its first call exports it.",
     )
 
 
@@ -143,6 +144,13 @@ def _stages(rows: Sequence[Row]) -> Exhibit:
     )
 
 
+def _findings(suspects: Sequence[Sequence[str]]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, finding, _ in suspects:
+        names.setdefault(finding, []).append(name)
+    return [f"{finding.capitalize()}: {'; '.join(each)}." for finding, each in names.items()]
+
+
 def _finding(share: float) -> str:
     return "convicted" if share > _NOTABLE_SHARE else "cleared"
 
@@ -152,7 +160,10 @@ def _device_suspects(contest: tuple[Row, Row] | None) -> Iterator[list[str]]:
         return
     cpu, gpu = contest
     start_s = (_cold_s(gpu) - (gpu.median_s or 0.0)) - (_cold_s(cpu) - (cpu.median_s or 0.0))
-    evidence = f"The device's start costs {cells.seconds(start_s)} more than the CPU's, of a cold {cells.seconds(_cold_s(gpu))}."
+    evidence = (
+        f"The device's start costs {cells.seconds(start_s)} more than the "
+        f"CPU's, of a cold {cells.seconds(_cold_s(gpu))}."
+    )
     yield ["the cold start", _finding(start_s / _cold_s(gpu)), evidence]
     own, theirs = stage_seconds(gpu), stage_seconds(cpu)
     worst = max(own, key=lambda name: own[name] - theirs.get(name, 0.0))
@@ -168,10 +179,8 @@ def _device_suspects(contest: tuple[Row, Row] | None) -> Iterator[list[str]]:
 def _code_suspects(main: Results, stft: Results, label: str) -> Iterator[list[str]]:
     cached, uncached = measured(main, label), measured(main, f"{label}-no-cache")
     step_s, longer_s = cached.median_s or 0.0, uncached.median_s or 0.0
-    evidence = (
-        f"On {cached.device} the step takes {cells.seconds(longer_s)} without it, and {cells.seconds(step_s)} with it."
-    )
-    yield ["the missing KV cache", _finding(1 - step_s / longer_s), evidence]
+    evidence = f"The step takes {cells.seconds(longer_s)} without it, and {cells.seconds(step_s)} with it."
+    yield [f"the missing KV cache (on {cached.device})", _finding(1 - step_s / longer_s), evidence]
     by_hand, fft = (measured(stft, name).median_s or 0.0 for name in ("conv", "torch"))
     evidence = (
         f"As a matrix product it takes {cells.seconds(by_hand)}, and as an FFT {cells.seconds(fft)}: "

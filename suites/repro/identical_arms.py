@@ -19,7 +19,8 @@ from .common import choose_compiler, measured, ratio_of, run_script
 
 REPORTED = (
     'A sweep over 10 to 50 steps of a pipeline, "compiled" against "not compiled", with the median and the 20% and 80% '
-    "quantiles, gave 230.7 against 230.2 ms, and so on. The plot and the HTML that Triton's perf_report saved were blank."
+    "quantiles, gave 230.7 against 230.2 ms, and so on. The plot and the "
+    "HTML that Triton's perf_report saved were blank."
 )
 _LABELS = ("not compiled", "compiled")
 _PLOT = "sweep.png"
@@ -63,7 +64,8 @@ def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
     one, apart = lines.values()
     is_same = all(pair[0].compiled_graphs and pair[0].compiled_graphs == pair[1].compiled_graphs for pair in one)
     conclusion = [
-        f"With one object, the two arms execute {'the same' if is_same else 'different'} compiled graphs, and {_range(one)}.",
+        "With one object, the two arms execute "
+        f"{'the same' if is_same else 'different'} compiled graphs, and {_range(one)}.",
         f"With each arm in processes of its own, {_range(apart)}.",
         which,
     ]

@@ -20,8 +20,10 @@ from .common import measured, row_of, run_script
 from .transducer_memory import account_for_memory
 
 REPORTED = (
-    "One script for each RNN-T loss, under a profiler's schedule on a V100: at batches of 30, torchaudio took 544 ms and "
-    "18,922 MiB, optimized_transducer 377 ms and k2's pruned loss 63 ms (csukuangfj/transducer-loss-benchmarking, 2022)."
+    "One script for each RNN-T loss, under a profiler's schedule on a V100: "
+    "at batches of 30, torchaudio took 544 ms and "
+    "18,922 MiB, optimized_transducer 377 ms and k2's pruned loss 63 ms "
+    "(csukuangfj/transducer-loss-benchmarking, 2022)."
 )
 #: Our backends, with the published rows that they stand for. The first that is here must pad.
 _PUBLISHED_AS = {
@@ -33,7 +35,7 @@ _PUBLISHED_AS = {
     "warp-rnnt": "warp-rnnt",
     "speechbrain": "SpeechBrain",
 }
-_SORTED_BATCHES = 8
+_SORTED_BATCHES = 4
 _FULL_FRAMES = 10_000
 
 
@@ -49,7 +51,7 @@ class _Size(NamedTuple):
 
 _SIZES = {
     "smoke": _Size("drawn-short", 2, 100, 1, 1, 2),
-    "quick": _Size("drawn-short", 3, 150, 10, 3, 2),
+    "quick": _Size("drawn-short", 3, 1000, 10, 3, 2),
     "full": _Size("librispeech", 30, _FULL_FRAMES, 10, len(_PUBLISHED_AS), 3),
 }
 
@@ -168,7 +170,8 @@ def _top(label: str, found: Mapping[str, Any]) -> Exhibit:
         header=["operator", "called from", "calls", "self time"],
         rows=[[name, caller, f"{calls:g}", cells.seconds(seconds)] for name, caller, calls, seconds in found["top"]],
         name_columns=2,
-        caption=f"A step of the last cycle, by {'device' if found['by_device'] else 'CPU'} time, grouped by 10 stack frames.",
+        caption="A step of the last cycle, by "
+        f"{'device' if found['by_device'] else 'CPU'} time, grouped by 10 stack frames.",
     )
 
 
@@ -179,7 +182,7 @@ def _sorting(lab: Lab, plan: Plan, size: _Size, table: Sequence[Shape]) -> tuple
 
     whole = both_ways(table if size.max_frames == _FULL_FRAMES else load_shapes("drawn"), _FULL_FRAMES)
     timed = {name: spread(batches, _SORTED_BATCHES) for name, batches in both_ways(table, size.max_frames).items()}
-    found = run_script(lab, "sorted batches", "published_protocol:time_sortings", plan, sortings=timed, rounds=4)
+    found = run_script(lab, "sorted batches", "published_protocol:time_sortings", plan, sortings=timed, rounds=3)
     rows = [
         [
             name,
@@ -195,7 +198,8 @@ def _sorting(lab: Lab, plan: Plan, size: _Size, table: Sequence[Shape]) -> tuple
         title="Sorted batches, with T and U sorted together and separately",
         header=["sorted", "real table: padding", "here, at 10,000 frames", "in the timed batches", "a step", "a cell"],
         rows=rows,
-        caption=f"{plan.backends[0].label}, on {_SORTED_BATCHES} batches of {size.max_frames:,} frames spread over the list.",
+        caption=f"{plan.backends[0].label}, on {_SORTED_BATCHES} batches of "
+        f"{size.max_frames:,} frames spread over the list.",
     )
     ratio = Comparison(**found["speedup"])
     conclusion = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from speechbench.plan.discovery import load_suite, peer_interpreter
 from speechbench.plan.model import Plan, PlannedCase
 from speechbench.results import machine
 from speechbench.results.model import Exhibit
@@ -34,37 +35,55 @@ def account_for_memory(lab: Lab, plan: Plan, published_mib: float) -> tuple[Exhi
     def how(items: int) -> str:
         return "measured" if items == _ITEMS else f"estimated: measured on {items} of {_ITEMS}"
 
+    rows = [
+        line("our step", ours, how(our_items)),
+        line("+ the joiner's input and the logits, kept", theirs - ours, "the difference"),
+        line("= the published loop, here", theirs, how(their_items)),
+    ]
+    conclusion = (
+        f"On the largest published batch, {label} adds {ours:,.0f} MiB ({how(our_items)}), against the published "
+        f"{published_mib:,.0f}: {ours / tensor_mib:.1f} lattice-sized tensors against {published_mib / tensor_mib:.1f}."
+        f" The published loop keeps the joiner's input and the logits alive: {(theirs - ours) / tensor_mib:.1f} more."
+    )
+    figures = {"ours_mib": ours, "ours_items": our_items, "loop_mib": theirs, "loop_items": their_items}
+    explained = theirs
+    if older := _with_older_torch(lab):
+        explained, items = _peak_mib(lab, older, True, tensor_mib)
+        versions = f"torch {lab.hosts.interpreter(older.backends[0].python).torch} and its torchaudio"
+        rows.append(line(f"+ what {versions} hold besides", explained - theirs, "the difference"))
+        rows.append(line("= the published loop, with those", explained, how(items)))
+        conclusion += f" {versions}, which are nearer its date, hold {(explained - theirs) / tensor_mib:.1f} more."
+        figures["older_loop_mib"] = explained
+    rest = published_mib - explained
+    rows += [
+        line("+ not accounted for", rest, "the difference"),
+        line("= published", published_mib, "V100, March 2022"),
+    ]
+    conclusion += f" That leaves {rest:,.0f} MiB unaccounted for."
+    conclusion += " `make peers` brings a torch of 2022, with which this is measured too." * (older is None)
     exhibit = Exhibit(
         title=f"Peak memory of {label} on one full-size batch ({_ITEMS} × {_FRAMES} × {_LABELS + 1})",
         header=["what", "how", "peak", "lattice-sized tensors"],
-        rows=[
-            line("our step", ours, how(our_items)),
-            line("+ the joiner's input and the logits, kept", theirs - ours, "the difference"),
-            line("= the published loop, here", theirs, how(their_items)),
-            line("+ not seen here", published_mib - theirs, "the difference"),
-            line("= published, torchaudio", published_mib, "V100, March 2022"),
-        ],
+        rows=rows,
         name_columns=2,
         caption=f"One such tensor is {tensor_mib:,.0f} MiB, between the joiner's width and the vocabulary's.",
     )
-    conclusion = (
-        f"On the largest published batch, {label} adds {ours:,.0f} MiB ({how(our_items)}), against the published "
-        f"{published_mib:,.0f}: {ours / tensor_mib:.1f} lattice-sized tensors against {published_mib / tensor_mib:.1f}. "
-        f"The published loop keeps the joiner's input and the logits alive, which costs {(theirs - ours) / tensor_mib:.1f} "
-        f"here. The other {(published_mib - theirs) / tensor_mib:.1f} belong to that torch, torchaudio and device, and "
-        "are not seen here."
-    )
-    return (
-        exhibit,
-        conclusion,
-        {"ours_mib": ours, "ours_items": our_items, "loop_mib": theirs, "loop_items": their_items},
-    )
+    return exhibit, conclusion, figures
+
+
+def _with_older_torch(lab: Lab) -> Plan | None:
+    """torchaudio in the interpreter that k2 got, if there is one."""
+    backends = load_suite("rnnt").backends
+    python = peer_interpreter(backends["k2"])
+    if python is None or lab.hosts.import_error(python, backends["torchaudio"].module):
+        return None
+    return lab.plan("rnnt", backends=[f"older=torchaudio@{python}"], options=["older.device=cpu"])
 
 
 def _peak_mib(lab: Lab, plan: Plan, as_published: bool, tensor_mib: float) -> tuple[float, int]:
     """Scaled up from as many utterances as were run, which is the second value."""
     items = _RUN[lab.preset][as_published]
-    if lab.device == "cpu":
+    if plan.backends[0].device == "cpu":
         fitting = 0.9 * machine.free_memory() / (_MOST_TENSORS[as_published] * tensor_mib * _MIB / _ITEMS)
         items = max(min(items, int(fitting)), 1)
     while True:

@@ -13,6 +13,7 @@ from speechbench.contract.downloads import checked_download
 from speechbench.contract.tables import read_table
 from speechbench.contract.workload import frozen_random
 
+from ..tensor_files import load_tensors
 from .batching import Shape
 
 LIBRISPEECH_URL = (
@@ -89,12 +90,7 @@ def _read_text(path: Path) -> list[Shape]:
 def _read_tensor(path: Path) -> list[Shape]:
     import torch
 
-    try:
-        tensor = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:
-        raise UsageError(
-            f"{path} is damaged, or holds more than tensors and so is not loaded ({type(error).__name__})."
-        ) from None
+    tensor = load_tensors(path)
     if not isinstance(tensor, torch.Tensor) or tensor.ndim != 2 or tensor.shape[1] != 2 or tensor.is_complex():
         found = f"shape {tuple(tensor.shape)}" if isinstance(tensor, torch.Tensor) else f"a {type(tensor).__name__}"
         raise UsageError(f"{path} must hold one tensor of shape (utterances, 2), with T and U, not {found}.")

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from speechbench import UsageError
 from speechbench.contract.backend import Arrays
 
 from ..decoding.weights import Sources, block_names, check_shapes, joined
+from ..tensor_files import load_tensors
 from .model import transformer_parts
 from .settings import LANGUAGES, S2A, SPEEDS, T2S, UPSAMPLING
 
@@ -35,11 +37,7 @@ _BLOCK: Sources = {
 
 def read_checkpoint(model: str, file: str) -> tuple[Any, Arrays]:
     """`model` is "t2s" or "s2a". Returns a `T2S` or an `S2A`, and the weights."""
-    try:
-        saved = torch.load(file, "cpu", weights_only=True)
-    except Exception as error:
-        cause = f"it is damaged, or holds more than tensors and plain values ({type(error).__name__})"
-        raise UsageError(f"cannot read {file} as a WhisperSpeech checkpoint: {cause}.") from None
+    saved = load_tensors(Path(file))
     try:
         state = {name: each.float().numpy() for name, each in saved["state_dict"].items() if torch.is_tensor(each)}
         sizes, weights = (_read_t2s if model == "t2s" else _read_s2a)(saved["config"], saved["tunables"], state)

@@ -36,6 +36,7 @@ class Generation(Backend):
     def __init__(self, setup: Setup, runner: Eager | None = None) -> None:
         super().__init__(setup)
         self._runner = runner or Eager(setup.options["kv_cache"])
+        self.compiles = self._runner.compiles
         place = (setup.torch_dtype, setup.device.torch_device)
         self.pipeline = Pipeline(Config.of(setup.case), setup.weights, *place, self._runner)
 

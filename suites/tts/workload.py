@@ -99,9 +99,7 @@ class TtsWorkload(Workload):
         return Generation(setup, Optimized(functions))
 
     def optimized(self, optimizer: Optimizer, setup: Setup) -> Backend:
-        backend = Generation(setup, Optimized(optimizer))
-        backend.compiles = True
-        return backend
+        return Generation(setup, Optimized(optimizer))
 
     def tolerance(self, output: str) -> float:
         return _TOLERANCE

@@ -12,6 +12,8 @@ import numpy as np
 from speechbench import UsageError
 from speechbench.contract.backend import Arrays
 
+from ..tensor_files import load_tensors
+
 _LONGEST_HEADER = 100_000_000
 _DTYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
@@ -67,6 +69,4 @@ def _read_safetensors(file: Path) -> Arrays:
 
 
 def _read_pickle(file: Path) -> Arrays:
-    import torch
-
-    return {name: each.float().numpy() for name, each in torch.load(file, "cpu", weights_only=True).items()}
+    return {name: each.float().numpy() for name, each in load_tensors(file).items()}

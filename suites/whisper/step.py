@@ -89,6 +89,7 @@ class OwnModel(Transcriber):
     def __init__(self, setup: Setup, runner: Eager | None = None) -> None:
         super().__init__(setup)
         self._runner = runner or Eager(setup.options["kv_cache"])
+        self.compiles = self._runner.compiles
         self._pipeline = Pipeline(setup.case, setup.weights, setup.torch_dtype, setup.device.torch_device, self._runner)
 
     def transcribe(self, windows: Sequence[Any], limit: int) -> list[Hypothesis]:

@@ -72,9 +72,7 @@ class WhisperWorkload(Workload):
         return OwnModel(setup, Optimized(functions))
 
     def optimized(self, optimizer: Optimizer, setup: Setup) -> Backend:
-        backend = OwnModel(setup, Optimized(optimizer))
-        backend.compiles = True
-        return backend
+        return OwnModel(setup, Optimized(optimizer))
 
     def tolerance(self, output: str) -> float:
         return TRANSCRIPT_TOLERANCE if output == "transcript" else _TOLERANCE

@@ -27,7 +27,7 @@ def test_without_other_evidence_only_the_stage_is_named(results):
     (cause,) = causes(results)
     assert (cause.kind, cause.evidence[:4], cause.seconds) == ("stage", "loss", pytest.approx(2, rel=0.02))
     text = render_explanation(results, ())
-    assert "slow takes 3.01 s against 1.00 s of base" in text
+    assert "slow takes 3.00 s against 1.00 s of base" in text
     assert "run both with --profile" in text
 
 

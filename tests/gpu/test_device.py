@@ -24,7 +24,7 @@ def device():
 
 @pytest.fixture(scope="module")
 def run(device, tmp_path_factory):
-    backends = flags("--backend", ["torch", "cpu=torch", "half=torch", "bfloat=torch"])
+    backends = flags("--backend", ["torch", "cpu=torch", "half=torch", "bfloat=torch", "fused"])
     backends += planted("lying", "gradient-1-percent", "quietly-half") + planted("failing", "hoards-on-device")
     options = flags("--option", ["cpu.device=cpu", "half.dtype=fp16", "bfloat.dtype=bf16"])
     arguments = ["--preset", "smoke", "--device", device.name, "--rounds", 2, "--profile", "--memory-limit", "4GiB"]
@@ -85,3 +85,16 @@ def test_the_other_suites_pass_with_their_gradients(device, tmp_path, suite, set
     run = speechbench("run", suite, *arguments, out=tmp_path)
     assert run.rows["torch"]["status"] == "ok", run.rows["torch"]["reason"]
     assert 0 < run.rows["torch"]["metrics"]["share_of_ceiling"] < 1
+
+
+def test_the_fused_step_is_right_on_the_device(run):
+    assert run.rows["fused"]["status"] == "ok", run.rows["fused"]["reason"]
+
+
+@pytest.mark.parametrize(("wait", "code"), [("pass", 1), ("torch.get_device_module(x.device).synchronize()", 0)])
+def test_the_audit_sees_the_devices_queue(device, tmp_path, wait, code):
+    lines = ["import time, torch", f"x = torch.rand(4096, 4096, device={device.name!r}) / 4096"]
+    lines += ["for _ in range(20): x = x @ x", wait, "print(time.perf_counter())"]
+    (tmp_path / "script.py").write_text("\n".join(lines))
+    done = speechbench("audit", tmp_path / "script.py")
+    assert (done.code, "script.py:5: unsynchronised" in done.stdout) == (code, bool(code)), done.stderr

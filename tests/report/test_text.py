@@ -5,6 +5,8 @@ import pytest
 
 from speechbench.analysis.summary import summarise
 from speechbench.report import FORMATS, render
+from speechbench.report.overview import render_overview
+from speechbench.results.model import Exhibit, Reproduction
 from support.planning import results_with
 
 HOSTILE = "=1+1 <script>x</script> | [a](b) $x^$ \x1b[31m\nnext"
@@ -49,3 +51,14 @@ def test_labels_and_reasons_stay_text(results):
     assert "<script>" not in markdown
     assert r"\| \[a\](b)" in markdown
     assert list(csv.DictReader(io.StringIO(render(results, "csv"))))[1]["backend"].startswith("'=1+1")
+
+
+def test_a_reproductions_text_parameters_and_many_runs_stay_text(results):
+    exhibit = Exhibit(title=HOSTILE, header=[HOSTILE], rows=[[HOSTILE, "one too many"], []], caption=HOSTILE)
+    results.reproduction = Reproduction(name=HOSTILE, reported=HOSTILE, exhibits=[exhibit], conclusion=[HOSTILE])
+    results.results[0].params["shapes"] = results.results[0].case = results.environment.cpu = HOSTILE
+    for show in (render, lambda results, name: render_overview({HOSTILE: results, "other": results}, name)):
+        for name in ("html", "markdown", "issue"):
+            assert "<script>" not in show(results, name)
+        assert "\x1b" not in show(results, "table")
+        assert not [cell for line in csv.reader(io.StringIO(show(results, "csv"))) for cell in line if cell[:1] == "="]

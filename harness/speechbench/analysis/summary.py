@@ -12,6 +12,8 @@ from .statistics import compare_paired, log_interval, process_medians, step_time
 from .warnings import run_warnings
 
 FAILING_STATUSES = ("wrong", "invalid", "crashed", "timeout")
+# Beyond this the ceiling is none: it was measured at a busy moment, or the step's data stays in the cache.
+_IMPOSSIBLE_SHARE = 1.5
 
 
 def summarise(results: Results) -> None:
@@ -73,7 +75,8 @@ def _summarise_times(row: Row, plan: Plan, ceilings: Sequence[Ceiling]) -> None:
                 row.work.get("flops", 0) / max(ceiling.flops, ceiling.onednn_flops or 0),
                 row.work.get("bytes", 0) / ceiling.bytes,
             ]
-            row.metrics["share_of_ceiling"] = max(shares) / row.median_s
+            if (share := max(shares) / row.median_s) < _IMPOSSIBLE_SHARE:
+                row.metrics["share_of_ceiling"] = share
     if len(row.rounds) > 1:
         _, row.median_low_s, row.median_high_s = log_interval(process_medians(row.rounds))
 

@@ -45,11 +45,13 @@ def run_warnings(results: Results) -> list[str]:
 def _function_warnings(results: Results) -> Iterator[str]:
     if results.plan.of_functions:
         who = "arms and their rounds" if len(results.plan.backends) > 1 else "rounds"
+        where = "" if results.plan.suite == "functions" else f'In "{results.plan.suite}": '
         yield (
-            f"The {who} share one process, with its caches, allocator and compiled code, so the intervals leave out "
+            f"{where}The {who} share one process, with its caches, allocator and "
+            "compiled code, so the intervals leave out "
             "what differs between processes. `speechbench run` with a backend file isolates them."
         )
-        yield from arm_warnings(results)
+        yield from (where + text for text in arm_warnings(results))
 
 
 def arm_warnings(results: Results) -> list[str]:

@@ -62,7 +62,7 @@ class Backend(ABC):
 
     #: "fp16", "bf16" or "int8" where the backend computes more coarsely than the run's dtype.
     precision: str | None = None
-    #: What differs, where the backend computes another objective than the suite's.
+    #: What differs, where the backend computes another objective than the suite's. Metrics called NAME_gap say how far.
     approximation: str | None = None
     #: A few words that stand beside its name everywhere, where its time means something else than its neighbours'.
     mark: str | None = None

@@ -131,9 +131,8 @@ def notes(results: Results) -> list[str]:
 
 def _row_notes(row: Row, plan: Plan, companion: str | None) -> Iterator[str]:
     if row.approximation:
-        gap = (
-            f", and its loss is {row.metrics['loss_gap']:.1%} above the exact one" if "loss_gap" in row.metrics else ""
-        )
+        gaps = {name.removesuffix("_gap"): value for name, value in row.metrics.items() if name.endswith("_gap")}
+        gap = "".join(f", and its {name} is {value:.1%} above the exact one" for name, value in gaps.items())
         yield f"Another objective than the exact one: {row.approximation}{gap}."
     if row.differences:
         yield f"Differs from the baseline: {'; '.join(row.differences)}."

@@ -15,6 +15,7 @@ _SIZES = (256, 512, 1024, 2048, 4096, 8192)
 # A product this long is near the peak, and one eight times as long would be slow to repeat.
 _LONG_ENOUGH_S = 0.008
 _SECONDS_EACH = 0.3
+_SMALLEST_TRUSTED = 1024
 # Larger than the caches.
 _COPY_BYTES = 2**28
 
@@ -30,7 +31,8 @@ def measure_ceilings(device: str, dtype: str, threads: int) -> dict[str, Any]:
 
     for size in _SIZES:
         matrix = torch.rand(size, size, device=opened.torch_device).to(getattr(torch, DTYPES[dtype]))
-        if best_seconds(_product, matrix, 0) > _LONG_ENOUGH_S:
+        # On a busy machine a small product waits a whole time slice for its other threads, and only seems long.
+        if best_seconds(_product, matrix, 0) > (_LONG_ENOUGH_S if size >= _SMALLEST_TRUSTED else _SECONDS_EACH / 3):
             break
     product_s = best_seconds(_product, matrix, _SECONDS_EACH)
     pair = torch.ones(2, _COPY_BYTES // 4, device=opened.torch_device)

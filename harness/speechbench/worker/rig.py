@@ -137,7 +137,7 @@ Job = Mapping[str, Any]
 @contextlib.contextmanager
 def rig_for(job: Job) -> Iterator[Rig]:
     """For a function that `Lab.call` runs."""
-    with tempfile.TemporaryDirectory(prefix="speechbench-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(prefix="speechbench-") as scratch:
         yield Rig(Heartbeat(), job["workload"], job["case"], job["arm"], scratch)
 
 

@@ -31,7 +31,7 @@ def outputs(function, floats, integers, **options):
 
 
 def worst_error(got, right):
-    return max(float((a.double() - b).norm() / b.norm()) for a, b in zip(got, right, strict=True))
+    return max(float(((a.double() - b).norm() / b.norm()).detach()) for a, b in zip(got, right, strict=True))
 
 
 @pytest.mark.parametrize("cells", [1, 5, 40, 1024])

@@ -1,0 +1,100 @@
+"""`speechbench shapes` on a million rows of each kind, and sweeps that are planned, saved and rendered."""
+
+import gzip
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pyarrow.csv
+import pyarrow.parquet
+import sentencepiece
+
+ROWS = 1_000_000
+SWEEP = """
+import pathlib, sys, time
+sys.path.insert(0, sys.argv[1])
+from speechbench.report import html, write_reports
+from speechbench.results.storage import load_results, save_results
+from support.planning import results_with
+folder, marks = pathlib.Path(sys.argv[2]), [time.perf_counter()]
+results = results_with({"a": 1.0, "b": 2.0}, settings=["vocab=" + ",".join(map(str, range(2, 2 + int(sys.argv[3]))))])
+for step in (lambda: None, lambda: save_results(results, folder), lambda: write_reports(load_results(folder), folder)):
+    step()
+    marks.append(time.perf_counter())
+print("plan {:.2f} s, save {:.2f} s, render {:.2f} s;".format(*(b - a for a, b in zip(marks, marks[1:]))), end=" ")
+"""
+
+
+def utterances(count):
+    generator = random.Random(0)
+    words = ["".join(generator.choices("etaoinshrdlucmfw", k=generator.randint(2, 7))) for _ in range(5000)]
+    for index in range(count):
+        seconds = round(generator.uniform(1, 17), 3)
+        yield (
+            f"speaker{index % 997}-chapter-{index:08}",
+            seconds,
+            " ".join(generator.choices(words, k=int(3 * seconds))),
+        )
+
+
+def write_corpora(folder):
+    (folder / "kaldi").mkdir()
+    names = ("nemo.json", "table.csv", "kaldi/text", "kaldi/utt2dur")
+    nemo, table, text, durations = files = [(folder / name).open("w") for name in names]
+    table.write("id,duration,text\n")
+    with gzip.open(folder / "cuts.jsonl.gz", "wt", compresslevel=1) as cuts:
+        for name, seconds, words in utterances(ROWS):
+            file, span = f"/corpus/{name}.flac", {"id": name, "start": 0, "duration": seconds, "channel": 0}
+            recording = {
+                "id": name,
+                "sources": [{"type": "file", "channels": [0], "source": file}],
+                "duration": seconds,
+            }
+            cut = {**span, "supervisions": [{**span, "text": words}], "recording": recording, "type": "MonoCut"}
+            print(json.dumps(cut), file=cuts)
+            print(json.dumps({"audio_filepath": file, "duration": seconds, "text": words}), file=nemo)
+            print(name, seconds, words, sep=",", file=table)
+            print(name, words, file=text)
+            print(name, seconds, file=durations)
+    for file in files:
+        file.close()
+    pyarrow.parquet.write_table(pyarrow.csv.read_csv(folder / "table.csv"), folder / "table.parquet")
+    texts = (words for _, _, words in utterances(2000))
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=texts, model_prefix=str(folder / "bpe"), vocab_size=500, model_type="bpe", minloglevel=2
+    )
+
+
+def measure(*words, **streams):
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen([sys.executable, *map(str, words)], **streams).pid, 0)
+    assert status == 0, words
+    mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"{time.perf_counter() - start:.1f} s, {mebibytes:.0f} MiB", flush=True)
+
+
+if len(sys.argv) > 1:
+    write_corpora(Path(sys.argv[1]))
+    sys.exit()
+with tempfile.TemporaryDirectory() as name:
+    # In a process of its own, since a child's peak memory starts at its parent's.
+    subprocess.run([sys.executable, __file__, name], check=True)
+    for corpus in (
+        "cuts.jsonl.gz",
+        "nemo.json",
+        "kaldi",
+        "table.csv",
+        "table.parquet",
+        "nemo.json --sentencepiece bpe.model",
+    ):
+        print(f"shapes {corpus}:", end=" ", flush=True)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        measure("-m", "speechbench", "shapes", *corpus.split(), "--out", "out.csv", cwd=name, **quiet)
+    for cases in (250, 1000, 4000):
+        print(f"a sweep of {cases} cases:", end=" ", flush=True)
+        measure("-c", SWEEP, Path(__file__).parent.parent, name, cases)
