@@ -28,7 +28,14 @@ def planned(tmp_path, content, name="mine.yaml"):
         (PRESET.encode("utf-16-le"), "mine.yaml"),
         (gzip.compress(PRESET.encode()), "mine.yaml.gz"),
         (PRESET.replace("  ", "\t").replace("0.5", "0,5"), "mine.yaml"),
-        ("# Title\n" + PRESET.replace("suite", "Suite").replace("vocab", "VOCAB").replace("loss", "Loss"), "mine.yaml"),
+        (
+            "# Title\n"
+            + PRESET.replace("suite", "Suite")
+            .replace("vocab", "VOCAB")
+            .replace("loss", "Loss")
+            .replace("rnnt", "RNNT"),
+            "mine.yaml",
+        ),
     ],
 )
 def test_a_preset_reads_the_same_however_it_was_saved(tmp_path, content, name):

@@ -27,7 +27,7 @@ def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             items = enumerate(document if isinstance(document, list) else [document], start=1)
             yield from (_placed(item, f"{path}, item {index}") for index, item in items)
             return
-        if line:
+        if line and not (is_first and line.startswith("#")):  # A title.
             is_first = False
             yield _placed(_parse(line, place), place)
 

@@ -19,7 +19,7 @@ from .model import Plan, PlannedCase, PublishedTable, Schedule
 from .parameters import Parameter
 from .request import Request
 from .spec import parse_spec
-from .yaml_files import place_in, read_yaml, validated
+from .yaml_files import place_in, read_yaml, spelt_as, validated
 
 DEFAULT_PRESET = "quick"
 _ROUNDS = Parameter(type="int", min=1, max=1000, default=6)
@@ -122,7 +122,8 @@ def _open(request: Request) -> tuple[Source, Request]:
     options = [f"{label}.{key}={value}" for label, given in own.options.items() for key, value in given.items()]
     if any(spec.is_file or spec.python for spec in map(parse_spec, own.backends)):
         raise UsageError(f"{path}: backend files and interpreters run code, so give them on the command line.")
-    suite, base = load_suite(own.suite), request.preset or own.preset
+    suite = load_suite(spelt_as(own.suite, suite_names()))
+    base = request.preset or (own.preset and spelt_as(own.preset, suite.manifest.presets))
     if request.backends:
         labels = tuple(parse_spec(text).label + "." for text in request.backends)
         options = [option for option in options if option.startswith(labels)]

@@ -100,12 +100,16 @@ def place_in(path: Path, values: Mapping[str, Any], message: str) -> str:
     return str(path)
 
 
+def spelt_as(word: str, names: Collection[str]) -> str:
+    """The name that it is, in any letter case, or else itself."""
+    return word if word in names else next((name for name in names if name.lower() == str(word).lower()), word)
+
+
 def folded(values: Mapping[str, Any], names: Collection[str], origin: str) -> dict[str, Any]:
-    """With each key that is one of `names` in another letter case spelt as there."""
-    spellings = {name.lower(): name for name in names}
+    """With its keys spelt as in `names`."""
     result: dict[str, Any] = {}
     for key, value in values.items():
-        name = key if key in names else spellings.get(str(key).lower(), key)
+        name = spelt_as(key, names)
         if name in result:
             raise UsageError(f"{origin}: {name} is given twice.")
         result[name] = value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +16,9 @@ _CASES_NAMED = 3
 
 def plain(text: object) -> str:
     """On one line, and without the characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]+", " ", str(text))
+    # A file name that is not in the locale's encoding has its bytes as surrogates. They are most likely UTF-8.
+    decoded = re.sub("[\udc80-\udcff]+", lambda run: os.fsencode(run[0]).decode(errors="replace"), str(text))
+    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+", " ", decoded)
 
 
 def optional(value: Any, show: Callable[[Any], str], otherwise: str = NOTHING) -> str:

@@ -105,6 +105,21 @@ def test_every_kind_of_corpus_gives_the_same_table(tmp_path, name):
     assert tabulated(SOURCES[name](tmp_path), tmp_path)[0] == EXPECTED
 
 
+@pytest.mark.slow
+def test_what_lhotse_itself_writes_gives_lhotses_own_lengths(tmp_path):
+    import lhotse
+
+    recordings = [lhotse.Recording.from_file(wav(tmp_path, name, seconds)) for name, seconds, _ in ROWS]
+    spoken = [lhotse.SupervisionSegment(name, name, 0, seconds, text=text) for name, seconds, text in ROWS]
+    plain = lhotse.CutSet.from_manifests(lhotse.RecordingSet(recordings), lhotse.SupervisionSet(spoken))
+    cuts = [*plain, *plain.perturb_speed(0.9), plain[0].pad(20), plain[0].append(plain[2])]
+    lhotse.CutSet.from_cuts(cuts).to_file(tmp_path / "cuts.jsonl.gz")
+    assert tabulated(tmp_path / "cuts.jsonl.gz", tmp_path, subsampling=1)[0] == [
+        (lhotse.utils.compute_num_frames(each.duration, 0.01, 800), len(" ".join(s.text for s in each.supervisions)))
+        for each in cuts
+    ]
+
+
 def test_the_command_describes_the_corpus_and_its_table_can_be_run(tmp_path):
     done = speechbench("shapes", SOURCES["csv"](tmp_path), "--batch-size", 3, out=tmp_path / "t.csv")
     text = " ".join(done.stdout.split())
