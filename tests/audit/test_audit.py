@@ -75,6 +75,7 @@ print(time.time() - start)  # under-profiler
 TWINS = {
     "jax": JAX
     + """
+jax.jit(lambda x: print(time.process_time()) or x + 1)(x).block_until_ready()
 for _ in range(20):
     start = time.perf_counter()
     f(x).block_until_ready()

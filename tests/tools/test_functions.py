@@ -130,3 +130,9 @@ def test_compiling_while_timed_is_invalid(x):
 
     row = speechbench.measure(changing_shape, **QUICK).row()
     assert (row.status, row.median_s) == ("invalid", None)
+
+
+def test_a_sweep_that_passes_the_recompile_limit_is_warned_of(x):
+    compiled = torch.compile(Model(), backend="eager", dynamic=False)
+    with torch._dynamo.config.patch(recompile_limit=1), pytest.warns(UserWarning, match="eagerly in some cases"):
+        speechbench.measure(compiled, sweep={"size": [2, 3]}, inputs=lambda size: x[:size], **QUICK)

@@ -120,8 +120,8 @@ def _bound(slow: Row, fast: Row) -> Iterator[Cause]:
     elif share is not None and share > _COMPUTE_BOUND_SHARE:
         yield Cause("compute-bound", f"It reaches {share:.0%} of the machine's ceiling, so only less work would help")
     elif calls:
-        reach = "" if share is None else f"; it reaches {share:.0%} of the machine's ceiling"
-        yield Cause("compute-bound", f"Its time is inside long operators: {counted}{reach}")
+        reach = "" if share is None else f". Yet it reaches only {share:.0%} of the machine's ceiling"
+        yield Cause("compute-bound", f"Its time is inside operators, and not between them: {counted}{reach}")
     else:
         reach = "" if share is None else f" It reaches {share:.0%} of the machine's ceiling."
         yield Cause("launch- or compute-bound", f"Unknown without --profile.{reach}", is_cleared=True)

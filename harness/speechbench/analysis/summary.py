@@ -21,7 +21,7 @@ def summarise(results: Results) -> None:
     parts = results.by_suite()
     for part in parts:
         _summarise_suite(part)
-    results.warnings = list(dict.fromkeys(warning for part in parts for warning in run_warnings(part)))
+    results.warnings = list(dict.fromkeys(warning for part in parts for warning in run_warnings(part, len(parts) > 1)))
 
 
 def _summarise_suite(results: Results) -> None:

@@ -35,23 +35,22 @@ _SLOWING_VARIABLES = {
 }
 
 
-def run_warnings(results: Results) -> list[str]:
+def run_warnings(results: Results, is_one_of_several: bool) -> list[str]:
     threads = max(arm.threads for arm in results.plan.backends)
     nodes = [f"On {name}: {text}" for name, each in results.nodes.items() for text in machine_warnings(each, threads)]
     own = machine_warnings(results.environment, threads) if results.plan.launcher == "local" else ()
-    return [*own, *nodes, *_function_warnings(results), *_row_warnings(results)]
+    where = f'In "{results.plan.suite}": ' * is_one_of_several
+    return [*own, *nodes, *(where + text for text in (*_function_warnings(results), *_row_warnings(results)))]
 
 
 def _function_warnings(results: Results) -> Iterator[str]:
     if results.plan.of_functions:
         who = "arms and their rounds" if len(results.plan.backends) > 1 else "rounds"
-        where = "" if results.plan.suite == "functions" else f'In "{results.plan.suite}": '
         yield (
-            f"{where}The {who} share one process, with its caches, allocator and "
-            "compiled code, so the intervals leave out "
+            f"The {who} share one process, with its caches, allocator and compiled code, so the intervals leave out "
             "what differs between processes. `speechbench run` with a backend file isolates them."
         )
-        yield from (where + text for text in arm_warnings(results))
+        yield from arm_warnings(results)
 
 
 def arm_warnings(results: Results) -> list[str]:
@@ -62,9 +61,12 @@ def arm_warnings(results: Results) -> list[str]:
         if one.source == other.source
     ]
     cases: dict[str, list[Row]] = {}
+    compiled_somewhere = {row.backend for row in results.results if row.compiled_graphs}
     for row in results.results:
         cases.setdefault(row.case, []).append(row)
-        if row.compiled_graphs == [] and _SAYS_COMPILED.search(row.backend):
+        if row.compiled_graphs == [] and row.backend in compiled_somewhere:
+            found.append(f"{row.backend} runs eagerly in some cases: torch.compile may have hit its recompile limit.")
+        elif row.compiled_graphs == [] and _SAYS_COMPILED.search(row.backend):
             found.append(f"{row.backend} executes no graph of torch.compile, which compiles only a module's forward.")
     for one, other in (pair for rows in cases.values() for pair in itertools.combinations(rows, 2)):
         graphs, others = set(one.compiled_graphs or ()), set(other.compiled_graphs or ())

@@ -15,11 +15,11 @@ from .table import Table
 
 def render(results: Results) -> str:
     blocks = story_blocks(results, "#")
-    for part in results.by_suite():
+    for index, part in enumerate(results.by_suite()):
         blocks += [
             f"# speechbench: {escape(content.title(part))}",
             f"{escape(content.subtitle(part))}. {escape(content.shared_parameters(part.plan))}",
-            *(f"> **Warning:** {escape(plain(warning))}" for warning in results.warnings),
+            *(f"> **Warning:** {escape(plain(warning))}" for warning in results.warnings if not index),
             lay_out(content.summary_table(part)),
             "\n".join(f"- {escape(note)}" for note in content.notes(part)),
             *map(_section, details.further_tables(part)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..analysis.fairness import other_work
 from ..results.model import Results, Row
 from . import cells, content, csv_rows, markdown, terminal
 from .cells import NOTHING, plain
@@ -65,16 +66,14 @@ def _machine(row: Row, results: Results) -> dict[str, str]:
 
 def _results(runs: Mapping[str, Results]) -> Table:
     lines = []
-    works: dict[tuple[str, str], dict[object, int]] = {}
+    firsts: dict[tuple[str, str], tuple[Row, int]] = {}
     for name, part, row in _rows(runs):
         if row.status == "unavailable":
             continue
         machine, case = _machine(row, part), row.case
-        if row.status == "ok":  # The same name need not be the same work.
-            work = (part.plan.workload_version, row.inputs_hash, repr(sorted(row.counters.items())), _settings(row))
-            known = works.setdefault((row.suite, row.case), {})
-            number = known.setdefault(work, len(known))
-            case += f" (other work {number})" * bool(number)
+        if row.status == "ok":
+            work = (row, part.plan.workload_version)
+            case += _other_work(*work, *firsts.setdefault((row.suite, row.case), work))
         threads = f", {content.counted(row.threads, 'thread')}" if row.device == "cpu" and row.threads else ""
         names = [
             row.suite,
@@ -88,14 +87,17 @@ def _results(runs: Mapping[str, Results]) -> Table:
     header = ["suite", "case", "run", "hardware", "torch", "backend", "time a step", "95% interval", "peak memory"]
     caption = (
         "A speed-up is against the baseline of the row's own run: runs are not paired with each other. A case marked "
-        "as other work has other parameters, inputs or a workload's version than the first, and does not compare."
+        "as other work differs so from the first of its name, and does not compare with it."
     )
     return Table(_TITLE, [*header, "error", "speed-up in its run"], lines, 6, caption)
 
 
-def _settings(row: Row) -> str:
-    """Two paths may hold the same, which the hash of the inputs decides."""
-    return repr(sorted((key, value) for key, value in row.params.items() if "/" not in str(value)))
+def _other_work(row: Row, version: int, first: Row, first_version: int) -> str:
+    """The same name need not be the same work. Two paths may hold the same, which the hash of the inputs decides."""
+    causes = [f"version {version}"] * (version != first_version)
+    causes += [f"{key}={x}" for key, x in row.params.items() if first.params.get(key, x) != x and "/" not in str(x)]
+    causes = causes or ["other inputs"] * bool(other_work(row, first, ""))
+    return f" (other work: {', '.join(causes)})" if causes else ""
 
 
 def _figures(row: Row) -> list[str]:

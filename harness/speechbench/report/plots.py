@@ -57,7 +57,7 @@ def make_plots(results: Results) -> list[Plot]:
     shown = rows[:_MOST_BARS]
     part = f" The first {len(shown)} of {len(rows)} rows are shown." if len(shown) < len(rows) else ""
     for kind, title, caption, draw, drawn in (
-        ("times", "Time a step", "Bars are medians, dots the processes' medians, and whiskers their 95% interval.",
+        ("times", "Time a step", "Bars are medians, dots the rounds' medians, and whiskers their 95% interval.",
          painter.times, shown),
         ("speedups", "Speed-up over the baseline", "With 95% intervals. The grey band is the margin of equivalence.",
          painter.speedups, [row for row in shown if row.vs_baseline]),

@@ -2,44 +2,36 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 import math
-import random
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from ..analysis.statistics import quantile_metrics
 from ..analysis.summary import summarise
 from ..analysis.warnings import arm_warnings
-from ..contract.accuracy import relative_errors
-from ..contract.backend import Arrays
 from ..contract.device import device_count, device_types
-from ..contract.errors import Mismatch, UsageError, unknown_name
+from ..contract.errors import UsageError, unknown_name
 from ..plan.cases import MAX_CASES
 from ..plan.margins import MARGIN
 from ..plan.model import Arm, Plan, PlannedCase
 from ..plan.parameters import Parameter
-from ..results.environment import DEFAULT_INTERPRETER, capture_environment, watching
-from ..results.model import Check, Interpreter, Results, Row
-from ..runner import pacing, rows
-from ..worker.failure import classify
+from ..results.environment import DEFAULT_INTERPRETER, capture_environment
+from ..results.model import Interpreter, Results
+from ..runner import rows
 from ..worker.function_arm import FunctionArm
 from ..worker.probe import versions
+from .function_case import FunctionCase
 from .measurement import Measurement
 
 __all__ = ["Measurement", "compare", "measure"]
 
 Function = Callable[..., Any]
-# Without a tolerance, a smaller difference between two arms' answers is not worth a note.
-_NOTABLE_ERROR = 1e-3
-_ANSWER = "same answer as the baseline"
 
 
 def measure(function: Function, *, label: str | None = None, **settings: Any) -> Measurement:
@@ -51,7 +43,7 @@ def compare(functions: Mapping[str, Function], **settings: Any) -> Measurement:
     """Time functions in turns, in this process. The first is the baseline.
 
     sweep: lists of values by name. Each function is called with every combination, as keywords.
-    inputs: a tuple of arguments to call them with instead, or a function from a combination to one. It is not timed.
+    inputs: a tuple of arguments to call them with instead, or a function from a combination to one, in each round.
     rounds (6), seconds (0.2): each function is timed that long in each round.
     margin (0.05): the difference that counts for a verdict.
     tolerance: a relative error against the baseline's result beyond which a row is `wrong`. Without it, a note.
@@ -101,10 +93,21 @@ def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurem
     results = Results(environment=capture_environment(), plan=plan, results=rows.planned_rows(plan))
     results.environment.interpreters = {DEFAULT_INTERPRETER: Interpreter.model_validate(versions())}
     device = str(settings.device) if settings.device else None
-    for index, values in enumerate(combinations):
-        own = results.results[index * len(functions) : (index + 1) * len(functions)]
-        arms = [FunctionArm(call, device, settings.synchronize) for call in settings.calls(functions.values(), values)]
-        _measure_case(list(zip(arms, own)), results, settings.tolerance)
+    cases = [
+        FunctionCase(
+            [FunctionArm(device, settings.synchronize) for _ in functions],
+            results.results[index * len(functions) : (index + 1) * len(functions)],
+            functools.partial(settings.calls, functions.values(), values),
+        )
+        for index, values in enumerate(combinations)
+    ]
+    for case in cases:
+        case.inspect(plan, settings.tolerance)
+    # Rounds are the outer loop, so that a slow spell of the machine makes no bump in a sweep's curve.
+    for _, case in itertools.product(range(plan.rounds), cases):
+        case.play_round(plan, results.environment.conditions)
+    for case in cases:
+        case.finish()
     for arm, row in zip(plan.backends, results.results):
         arm.device = row.device or arm.device
     summarise(results)
@@ -156,68 +159,3 @@ def _plan(functions: Mapping[str, Function], combinations: Sequence[Mapping[str,
         of_functions=True,
         shows_stages=True,
     )
-
-
-def _measure_case(pairs: Sequence[tuple[FunctionArm, Row]], results: Results, tolerance: float | None) -> None:
-    plan = results.plan
-    for arm, row in pairs:
-        with _declining(row):
-            rows.update(row, arm.inspect(pacing.warm_up_window(plan.seconds), pacing.SLOW_STEP_S))
-            row.unsettled_rounds = plan.rounds * (not arm.is_settled)
-            if arm is not pairs[0][0]:
-                _check_answer(row, arm.answers[0], pairs[0][0].answers, tolerance)
-    generator = random.Random()
-    for _ in range(plan.rounds):
-        live = [(arm, row) for arm, row in pairs if not row.finished]
-        turns = pacing.count_turns([row for _, row in live], plan.seconds, is_first_round=True) if live else 0
-        samples: dict[str, list[float]] = {row.backend: [] for _, row in live}
-        with watching(results.environment.conditions):
-            for arm, row in pacing.turn_order(live, turns, generator):
-                with _declining(row):
-                    samples[row.backend] += [] if row.finished else arm.turn(plan.seconds / turns)
-        for _, row in live:
-            row.rounds += [] if row.finished else [samples[row.backend]]
-    for arm, row in pairs:
-        if arm.compiled_while_timed and not row.finished:
-            row.reason = "It compiled while timed, so that time includes the compiler's."
-        elif not row.finished:
-            row.status, row.reason = "ok", None
-            row.metrics |= quantile_metrics(row.rounds)
-        row.finished = True
-
-
-@contextlib.contextmanager
-def _declining(row: Row) -> Iterator[None]:
-    """A size that does not fit must not cost the rest of a sweep. Any other error is the user's to see."""
-    try:
-        yield
-    except Exception as error:
-        failure = classify(error, "a call")
-        if failure.status not in ("oom", "unsupported"):
-            raise
-        rows.update(row, {"status": failure.status, "reason": failure.reason, "finished": True})
-
-
-def _check_answer(row: Row, answer: Arrays, baselines: Sequence[Arrays], tolerance: float | None) -> None:
-    def distance(one: Arrays) -> tuple[float, str]:
-        try:
-            error, name = max((error, name) for name, error in relative_errors(one, baselines[0]).items())
-        except Mismatch as mismatch:
-            return math.inf, str(mismatch)
-        return error, f"{name} is off by {error:.1e}"
-
-    limit = _NOTABLE_ERROR if tolerance is None else tolerance
-    if len(baselines) < 2 or not baselines[0]:
-        row.notes.append("Its answer is unchecked: the baseline returned no numbers.")
-    elif tolerance is None and distance(baselines[1])[0] > limit:
-        row.notes.append("Its answer is unchecked: the baseline's own differs from call to call.")
-    else:
-        error, detail = distance(answer)
-        row.error, row.tolerance = error if math.isfinite(error) else None, tolerance
-        if tolerance is not None:
-            row.checks.append(Check(name=_ANSWER, passed=error <= limit, detail=detail))
-        if error > limit and tolerance is None:
-            row.notes.append(f"Its answer is not the baseline's: {detail}.")
-        elif error > limit:
-            reason = f"Against the baseline, {detail}; {tolerance:.1e} is allowed."
-            rows.update(row, {"status": "wrong", "reason": reason, "finished": True})

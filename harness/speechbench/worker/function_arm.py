@@ -26,10 +26,16 @@ _MOST_SAMPLES_A_TURN = 200
 _REWARM_BELOW_S = 0.02
 
 
+def nothing() -> None:
+    pass
+
+
 class FunctionArm:
-    def __init__(self, call: Callable[[], Any], device: str | None, synchronize: Callable[[], None] | None) -> None:
-        self._call, self._own_wait = call, synchronize
-        self._step: Callable[[Any], Any] = lambda _: call()
+    def __init__(self, device: str | None, synchronize: Callable[[], None] | None) -> None:
+        #: The function with its inputs, while there are any.
+        self.call: Callable[[], Any] = nothing
+        self._own_wait = synchronize
+        self._step: Callable[[Any], Any] = lambda _: self.call()
         self._wait: Callable[[], None] = self._wait_for_everything
         self.device = device
         self.step_s = 0.0
@@ -83,16 +89,16 @@ class FunctionArm:
         leaves = [leaf for _, leaf in _leaves(outputs, "")]
         of_jax = [leaf for leaf in leaves if jax and isinstance(leaf, jax.Array)]
         if jax and of_jax:
-            self._step = lambda _: jax.block_until_ready(drain(self._call()))
+            self._step = lambda _: jax.block_until_ready(drain(self.call()))
         elif jax:
-            drain(self._call())
+            drain(self.call())
         waits = self._waits(of_jax=bool(jax and not of_jax and queues.jax_is_busy()))
 
         def wait() -> None:
             for each in waits:
                 each()
 
-        self._wait = wait
+        self._wait = wait if waits else nothing
         places = [str(leaf.device) for leaf in leaves if isinstance(leaf, torch.Tensor)]
         places += [device.platform for leaf in of_jax for device in leaf.devices()]
         elsewhere = [place for place in places or queues.torch_devices_in_use() if place != "cpu"]

@@ -78,9 +78,9 @@ def _jax_answers() -> list[Any]:
     """A trifle on each device. It queues behind all earlier work, even work whose result was thrown away."""
     if not _jax_has_started():
         return []
-    add_one, trifles = _jax_trifles()
-    answers = [add_one(each) for each in trifles]
-    return [each for each in answers if not isinstance(each, sys.modules["jax"].core.Tracer)]
+    with sys.modules["jax"].ensure_compile_time_eval():  # A clock may be read in a function that is being traced.
+        add_one, trifles = _jax_trifles()
+        return [add_one(each) for each in trifles]
 
 
 @functools.cache
