@@ -61,6 +61,9 @@ marks = [time.monotonic()]
 compiled(torch.ones(2, 2))
 marks.append(time.monotonic())  # compiled-while-timed
 print(np.diff(marks))
+start_ms = time.perf_counter_ns() // 10**6
+compiled(torch.ones(2, 2, 2))
+print(time.perf_counter_ns() // 10**6 - start_ms)  # compiled-while-timed
 with torch.profiler.profile():
     start = time.time()
     x.sin()
@@ -95,7 +98,9 @@ again.compile(backend="eager")
 def inner(x):
     return x.cos()
 outer = torch.compile(lambda x: inner(x) + 1, backend="eager")
+print("warming up at", time.time())
 again(x), outer(x), compiled(x)
+print("warm at", time.time())
 cold = torch.compile(lambda x: x.tan(), backend="eager")
 start = time.perf_counter()
 cold(x)

@@ -22,15 +22,36 @@ class Observer(Protocol):
 
     def span(self, start: Any, end: Any) -> None: ...
 
+    def dropped(self, mark: Any) -> None:
+        """The script let this reading go without computing with it, as it does a timestamp that it prints."""
+
 
 class _Marked:
     observer: Observer
     mark: Any = None
+    is_used = False
+
+    def __del__(self) -> None:
+        if self.mark and not self.is_used:
+            self.observer.dropped(self.mark)
 
     def __sub__(self, other: Any) -> Any:
         if self.mark and getattr(other, "mark", None) and isinstance(other, _Marked):
             self.observer.span(other.mark, self.mark)
+        self.is_used = True
         return super().__sub__(other)  # type: ignore[misc]
+
+
+def _noting_use(name: str) -> Callable[..., Any]:
+    def operate(self: _Marked, *others: Any) -> Any:
+        self.is_used = True
+        return getattr(super(_Marked, self), name, lambda *_: NotImplemented)(*others)
+
+    return operate
+
+
+for _name in ("add", "radd", "rsub", "mul", "rmul", "truediv", "floordiv", "neg", "round"):
+    setattr(_Marked, f"__{_name}__", _noting_use(f"__{_name}__"))
 
 
 class _Seconds(_Marked, float):

@@ -35,6 +35,9 @@ class Spans:
         #: The latest span between each two lines.
         self._clean: dict[tuple[Site, Site], tuple[Mark, Mark]] = {}
         self._compiling: list[tuple[Mark, Mark, str]] = []
+        #: For a reading that was dropped, the number of the latest one then.
+        self._dropped_after: dict[int, int] = {}
+        self._latest = 0
         self._lock = threading.Lock()
 
     def reading(self, frame: FrameType, clock: str) -> Mark | None:
@@ -50,9 +53,14 @@ class Spans:
             message = f"This clock was read while {queue} still had work queued. Call {wait} first."
             self._findings.add(site, "unsynchronised", message)
         mark = Mark(next(self._numbers), site, clock, perf_counter(), self._activity.counts())
+        self._latest = mark.number
         if len(self._unpaired) < _MOST_UNPAIRED:
             self._unpaired[mark.number] = mark
         return mark
+
+    def dropped(self, mark: Mark) -> None:
+        if mark.number in self._unpaired:
+            self._dropped_after[mark.number] = self._latest
 
     def span(self, start: Mark, end: Mark) -> None:
         start, end = sorted((start, end), key=lambda mark: mark.number)
@@ -75,8 +83,9 @@ class Spans:
         """Readings that were never subtracted from each other, as in np.diff, are taken for starts and stops."""
         for _, group in itertools.groupby(sorted(self._unpaired.values(), key=lambda m: m.clock), lambda m: m.clock):
             marks = list(group)
-            for index, (start, end) in enumerate(zip(marks, marks[1:])):
-                if index % 2 == 0 or start.site == end.site:
+            for start, end in zip(marks, marks[1:]):
+                was_kept = self._dropped_after.get(start.number, end.number) >= end.number
+                if was_kept and (start.number in self._unpaired or start.site == end.site):
                     self.span(start, end)
         spans = [*self._clean.values(), *((start, end) for start, end, _ in self._compiling)]
         judged = [(self._excuse(start, end, spans), start, end, what) for start, end, what in self._compiling]
