@@ -59,7 +59,7 @@ def account_for_memory(lab: Lab, plan: Plan, published_mib: float) -> tuple[Exhi
         line("+ not accounted for", rest, "the difference"),
         line("= published", published_mib, "V100, March 2022"),
     ]
-    conclusion += f" That leaves {rest:,.0f} MiB unaccounted for."
+    conclusion += f" That is {abs(rest):,.0f} MiB {'below' if rest > 0 else 'above'} the published figure."
     conclusion += " `make peers` brings a torch of 2022, with which this is measured too." * (older is None)
     exhibit = Exhibit(
         title=f"Peak memory of {label} on one full-size batch ({_ITEMS} × {_FRAMES} × {_LABELS + 1})",

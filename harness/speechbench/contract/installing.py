@@ -11,6 +11,8 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from ..files import local_path
+
 EXTRA = re.compile(r"extra:([\w-]+)")
 
 
@@ -28,6 +30,9 @@ def install_command(extra: str) -> str:
         path = Path(unquote(url.path))
         if url.scheme == "file" and path.exists():
             editable = " -e" * bool(origin.get("dir_info", {}).get("editable"))
+            home = local_path("~")
+            if path != Path.cwd() and path.is_relative_to(home):  # Reports write it as ~, which quotes would disarm.
+                return f'{pip}{editable} ~/"{path.relative_to(home)}[{extra}]"'
             return f'{pip}{editable} "{"." if path == Path.cwd() else path}[{extra}]"'
     return f'{pip} ".[{extra}]", in a clone of speechbench'
 

@@ -56,7 +56,8 @@ class Arm(Stored):
     options: dict[str, Any] = {}
     #: Asked for by name, so that being unavailable fails the run.
     named: bool = False
-    remedy: str | None = None
+    #: How to install it. It names this machine's paths, so it is stored only in the reason of a row that needs it.
+    remedy: str | None = Field(default=None, exclude=True)
     refusal: Refusal | None = None
     #: For a backend in another interpreter: the label of `torch` in that interpreter.
     companion: str | None = None
