@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 import http.client
-import importlib
 import threading
 import urllib.error
 import urllib.request
 from typing import Any
 
-from speechbench import UsageError
-from speechbench.contract.installing import install_command
+from speechbench.contract import installing
 
 _PATIENCE_S = 5.0
 
 
-def need(module: str, extra: str = "whisper") -> Any:
-    try:
-        return importlib.import_module(module)
-    except (ImportError, OSError) as error:
-        raise UsageError(
-            f"this needs {module}, which does not load ({error}). To get it: {install_command(extra)}"
-        ) from None
+def need(module: str) -> Any:
+    return installing.need(module, "whisper")
 
 
 def unreachable() -> str | None:

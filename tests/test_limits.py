@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from speechbench import UsageError
-from speechbench.contract import tables
+from speechbench.contract import tables, text_files
 from speechbench.report import write_reports
 from speechbench.results import storage
 from support.planning import plan_for, results_with
@@ -65,7 +65,7 @@ def test_a_preset_beyond_a_limit_or_with_an_impossible_value_is_refused(tmp_path
 
 
 def test_an_endless_line_and_a_huge_results_file_are_refused(tmp_path):
-    (tmp_path / "t.csv").write_bytes(gzip.compress(b"T,U\n" + b"1" * (tables.LONGEST_LINE + 1), compresslevel=1))
+    (tmp_path / "t.csv").write_bytes(gzip.compress(b"T,U\n" + b"1" * (text_files.LONGEST_LINE + 1), compresslevel=1))
     with pytest.raises(UsageError, match="line 2 is longer than the limit"):
         list(tables.read_table(tmp_path / "t.csv", ["T", "U"]))
     with (tmp_path / "results.json").open("wb") as file:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from ..analysis.summary import failures
@@ -26,7 +27,7 @@ def reproduce_request(request: Request, out: Path | None) -> int:
         refuse_earlier_run(out, can_resume=False)
     if request.suite in reproduction_names():
         return _known_report(request, out)
-    if not (Path(request.suite).exists() or request.suite.endswith(".json") or "/" in request.suite):
+    if not (os.path.exists(request.suite) or request.suite.endswith(".json") or "/" in request.suite):  # noqa: PTH110
         raise unknown_name("report", request.suite, reproduction_names())
     return _replay(request, out)
 

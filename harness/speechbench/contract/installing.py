@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import json
 import re
 import shlex
 import sys
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ..files import local_path
+from .errors import UsageError
 
 EXTRA = re.compile(r"extra:([\w-]+)")
 
@@ -35,6 +38,15 @@ def install_command(extra: str) -> str:
                 return f'{pip}{editable} ~/"{path.relative_to(home)}[{extra}]"'
             return f'{pip}{editable} "{"." if path == Path.cwd() else path}[{extra}]"'
     return f'{pip} ".[{extra}]", in a clone of speechbench'
+
+
+def need(module: str, extra: str) -> Any:
+    """A module that this extra brings."""
+    try:
+        return importlib.import_module(module)
+    except (ImportError, OSError) as error:
+        cause = f"this needs {module}, which does not load ({error})."
+        raise UsageError(f"{cause} To get it: {install_command(extra)}") from None
 
 
 def remedy(text: str) -> str:

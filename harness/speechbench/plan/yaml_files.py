@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from ..contract.errors import UsageError, unknown_name
-from ..contract.tables import read_whole
+from ..contract.text_files import read_whole
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -30,7 +30,7 @@ def anonymous(document: str) -> str:
             document = _within(_MESSAGE, rf'(?<![\w\\/$-]){_escaped(name)}(?![\w-]|": )', placeholder, document)
     for secret in re.findall(rf'"{_SECRET}": "({_STRING})"', document):  # Of `--option LABEL.env.NAME`.
         if len(secret) > 2 * _SHORTEST_NAME:
-            document = document.replace(secret, "…")
+            document = re.sub(rf'(?<=[=" ]){re.escape(secret)}(?=[; ]|"(?!:))', "…", document)
     return document
 
 

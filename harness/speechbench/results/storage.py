@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ..contract.errors import UsageError
-from ..contract.tables import read_whole
+from ..contract.text_files import read_whole
 from ..files import write_atomically
 from ..units import format_size
 from .model import SCHEMA_VERSION, Results

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import shutil
 import subprocess
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..contract.errors import UsageError
-from ..contract.installing import install_command
+from ..contract.installing import need
 from ..plan.cluster import Cluster
 
 # Slurm's default MaxArraySize allows no more.
@@ -35,10 +34,7 @@ class Slurm:
     """submitit's own results are pickles, and its states need accounting. So jobs leave files, and squeue is asked."""
 
     def __init__(self, cluster: Cluster) -> None:
-        try:
-            self._submitit = importlib.import_module("submitit")
-        except ImportError:
-            raise UsageError(f"--launcher slurm needs submitit. To get it: {install_command('slurm')}") from None
+        self._submitit = need("submitit", "slurm")
         for program in ("sbatch", "srun", "squeue", "scancel"):
             if shutil.which(program) is None:
                 raise UsageError(f"--launcher slurm needs Slurm's {program}, which is not on the PATH.")

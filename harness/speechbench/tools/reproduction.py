@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from importlib.metadata import entry_points
 
-from ..results.model import Reproduction, Results
+from ..results.model import Environment, Reproduction, Results
 from .benchmark import store
 from .lab import Lab
 
@@ -27,10 +27,15 @@ def reproduce(lab: Lab) -> Results:
     for other in others:
         first.plan.followed_by.append(other.plan)
         first.results += other.results
-        known = {(each.device, each.dtype, each.threads) for each in first.environment.ceilings}
-        first.environment.ceilings += [
-            c for c in other.environment.ceilings if (c.device, c.dtype, c.threads) not in known
-        ]
+        _add_readings(first.environment, other.environment)
     first.plan.command = lab.request.command("repro")
     first.reproduction = reproduction
     return store(first, lab.folder)
+
+
+def _add_readings(environment: Environment, other: Environment) -> None:
+    """So that whatever spoilt any of the runs is warned of."""
+    known = {(each.device, each.dtype, each.threads) for each in environment.ceilings}
+    environment.ceilings += [each for each in other.ceilings if (each.device, each.dtype, each.threads) not in known]
+    for name, amount in other.conditions:
+        setattr(environment.conditions, name, getattr(environment.conditions, name) + amount)

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from speechbench import UsageError
+from speechbench.contract.installing import need
 from speechbench.plan.parameters import Parameter
-
-from ...hub import need
 
 _ROUNDING = Parameter(type="str", choices=["conv", "up", "down"])
 
