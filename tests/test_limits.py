@@ -26,7 +26,7 @@ def planned(tmp_path, content, name="mine.yaml"):
         (PRESET.encode("utf-8-sig"), "mine.yaml"),
         (PRESET.replace("\n", "\r\n\r\n").encode("utf-16"), "mine.YML"),
         (PRESET.encode("utf-16-le"), "mine.yaml"),
-        (gzip.compress(PRESET.encode()), "mine.yaml.gz"),
+        (gzip.compress(PRESET.encode(), mtime=0), "mine.yaml.gz"),
         (PRESET.replace("  ", "\t").replace("0.5", "0,5"), "mine.yaml"),
         (
             "# Title\n"

@@ -21,7 +21,7 @@ def read(tmp_path, content):
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
         PLAIN.encode("utf-16-be"),
-        gzip.compress(PLAIN.encode("utf-16")),
+        gzip.compress(PLAIN.encode("utf-16"), mtime=0),
         PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r"),
         PLAIN.replace(",", "\t"),
@@ -50,7 +50,7 @@ def test_each_way_of_saving_gives_the_same_rows(tmp_path, content):
         ("T;U\n1.000;1\n", "line 2: T is '1.000', which may be thousands"),
         ("id,T,U\na,1,2\nTotal,1,2\n", "line 3: this row"),
         ('T,U,text\n1,2,"open\n3,4,x\n', "quotation mark"),
-        (gzip.compress(PLAIN.encode())[:-12], "cannot read"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-12], "cannot read"),
     ],
 )
 def test_what_is_ambiguous_or_impossible_is_refused_with_its_line(tmp_path, content, message):
