@@ -13,12 +13,14 @@ _ALIKE = 1.25
 _STANDS_OUT = 1.75
 _NOTABLE_SHARE = 0.15
 
+Kind = Literal["alike", "faster", "stage", "machine", "beyond the ceilings", "no ceilings"]
+
 
 @dataclass(frozen=True)
 class Contrast:
     """Every ratio is their time over ours."""
 
-    kind: Literal["alike", "faster", "stage", "machine", "beyond the ceilings", "no ceilings"]
+    kind: Kind
     ratio: float
     #: What the matrix product's and the copy's ceilings foretell.
     foretold: tuple[float, float] | None
@@ -48,7 +50,7 @@ def contrast(theirs: Row, there: Environment, ours: Row, here: Environment) -> C
         if is_large and stages[name] > _STANDS_OUT * rest and stages[name] > _ALIKE * max(foretold or (1.0,)):
             culprits.append(name)
     ratio = their_s / our_s
-    kind: Literal["alike", "faster", "stage", "machine", "beyond the ceilings", "no ceilings"]
+    kind: Kind
     if culprits:
         kind = "stage"
     elif ratio < _ALIKE:

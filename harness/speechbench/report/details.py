@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..plan.model import Plan
 from ..results.model import Results, Row
@@ -114,20 +114,19 @@ def detail_table(results: Results) -> Table:
     for metric in dict.fromkeys(
         name for row in rows for name in row.metrics if name not in (plan.throughput, plan.quality, *_IN_SUMMARY)
     ):
-        show = (
-            cells.number
-            if metric.endswith("_per_second")
-            else cells.seconds
-            if metric.endswith("_s")
-            else "{:.5g}".format
-        )
         heading = plain(metric.removesuffix("_s").replace("_", " "))
-        columns[heading] = [cells.optional(row.metrics.get(metric), show) for row in rows]
+        columns[heading] = [cells.optional(row.metrics.get(metric), _format_of(metric)) for row in rows]
     for counter in dict.fromkeys(name for row in rows for name in row.output_counters):
         columns[plain(counter)] = [cells.optional(row.output_counters.get(counter), "{:.0f}".format) for row in rows]
     columns = {name: values for name, values in columns.items() if set(values) != {NOTHING}}
     lines = [[*row_names(row, plan), *(values[index] for values in columns.values())] for index, row in enumerate(rows)]
     return Table("Details", [*name_header(plan), *columns], lines, len(name_header(plan)))
+
+
+def _format_of(metric: str) -> Callable[[float], str]:
+    if metric.endswith("_per_second"):
+        return cells.number
+    return cells.seconds if metric.endswith("_s") else "{:.5g}".format
 
 
 def check_table(results: Results) -> Table:

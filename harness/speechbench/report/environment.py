@@ -43,9 +43,8 @@ def environment_table(environment: Environment) -> Table:
     for name, each in environment.interpreters.items():
         built = f" (built for {each.toolkit})" if each.toolkit else ""
         devices = ", ".join(key if key == value else f"{key} ({value})" for key, value in each.devices.items())
-        found = f"Python {each.python}, torch {each.torch}{built}, numpy {each.numpy}" + f"; devices: {devices}" * bool(
-            devices
-        )
+        found = f"Python {each.python}, torch {each.torch}{built}, numpy {each.numpy}"
+        found += f"; devices: {devices}" if devices else ""
         facts.append(("interpreter", f"{name}: {found}"))
     for ceiling in environment.ceilings:
         rates = f"matmul {cells.rate(ceiling.flops, 'FLOP/s')}, copy {cells.rate(ceiling.bytes, 'B/s')}"

@@ -17,7 +17,7 @@ from .joiner import TiledJoiner
 from .recursion import run_recursion
 from .tiles import Tile, cells_in_a_tile, cover
 
-#: Backward leaves out the cells that alignments visit with less than this probability. docs/rnnt.md has the bound.
+#: Backward leaves out the cells that alignments visit with less than this probability. docs/fused.md has the bound.
 THRESHOLD = 1e-9
 
 
@@ -127,9 +127,8 @@ def _check_shapes(
 
 
 def _autocast_dtype(device: torch.device) -> torch.dtype | None:
-    with contextlib.suppress(
-        TypeError, AttributeError, RuntimeError
-    ):  # torch before 2.4, or a device without autocast.
+    # These are raised by torch before 2.4, and for a device without autocast.
+    with contextlib.suppress(TypeError, AttributeError, RuntimeError):
         return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else None
     return None
 
