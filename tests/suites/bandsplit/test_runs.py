@@ -38,7 +38,8 @@ def test_the_stage_table_and_the_achieved_rate(training):
     assert list(row["stages"]) == [*EVAL_STAGES, "loss", "backward"]
     assert "undisturbed" in training.stdout
     assert row["metrics"]["flops_per_second"] == pytest.approx(row["work"]["flops"] / row["median_s"])
-    assert row["metrics"]["share_of_ceiling"] == pytest.approx(row["metrics"]["flops_per_second"] / ceiling["flops"])
+    best_flops = max(ceiling["flops"], ceiling["onednn_flops"] or 0)
+    assert row["metrics"]["share_of_ceiling"] == pytest.approx(row["metrics"]["flops_per_second"] / best_flops)
 
 
 def test_a_preset_that_does_not_fit_is_an_oom_row_and_costs_no_reference(tmp_path):
