@@ -13,8 +13,10 @@ from .rig import Rig
 
 FINISHED = "finished when the clock stopped"
 NOT_REMEMBERED = "as fast on unseen inputs"
-# Noise must not fire a guard: the gap has to pass both limits, on this many fresh inputs running.
-_TRIALS = 3
+# A fault shows on every input. A busy machine, where one step may take three times as long as the next, shows the same
+# gap now and then, even three times running.
+_RUNNING_TRIALS = 3
+_CONFIRMING_TRIALS = 4
 _SMALLEST_GAP_S = 1e-3
 _SMALLEST_GAP_SHARE = 0.5
 
@@ -36,30 +38,41 @@ def try_unseen(rig: Rig, variant: int) -> tuple[Trial, Arrays]:
 
 def guard_times(rig: Rig, trial: Trial, seen_s: float | None, ledger: Ledger) -> None:
     """`seen_s` is the step's time on values seen before, if any was timed. Raises `Failure` if a guard fires."""
-    unfinished, remembered, repeated_s = True, seen_s is not None, seen_s or 0.0
-    for attempt in range(_TRIALS):
+    repeated_s = seen_s or 0.0
+    late: list[bool] = []
+    slower: list[bool] = []
+    # A message quotes a trial that showed its gap, which the last one need not be.
+    late_trial, slower_times = trial, ""
+    for attempt in range(_RUNNING_TRIALS + _CONFIRMING_TRIALS):
         if attempt:
             # The two are timed next to each other, so that a busy spell on the machine slows both.
             rig.feed.placed(0, UNSEEN + attempt)
             repeated_s = rig.call(rig.prepare(0, ROTATION[0]), "a call on values seen before").seconds
             trial, _ = try_unseen(rig, UNSEEN + attempt)
-        unfinished = unfinished and _is_gap(trial.late_s, trial.step_s)
-        remembered = remembered and _is_gap(trial.step_s - repeated_s, repeated_s)
-        if not (unfinished or remembered):
+        times = f"{format_seconds(trial.step_s)} on new values, {format_seconds(repeated_s)} on values seen before"
+        late.append(_is_gap(trial.late_s, trial.step_s))
+        slower.append(seen_s is not None and _is_gap(trial.step_s - repeated_s, repeated_s))
+        late_trial = trial if late[-1] else late_trial
+        slower_times = times if slower[-1] else slower_times
+        if not (_persists(late) or _persists(slower)):
             break
-    times = f"{format_seconds(trial.step_s)} on new values, {format_seconds(repeated_s)} on values seen before"
-    if unfinished:
+    if _persists(late):
         raise ledger.failed(
             FINISHED,
             "invalid",
-            f"Its work went on for {format_seconds(trial.late_s)} after the clock had stopped at "
-            f"{format_seconds(trial.step_s)}. Define synchronize() to wait for its queue.",
+            f"Its work went on for {format_seconds(late_trial.late_s)} after the clock had stopped at "
+            f"{format_seconds(late_trial.step_s)}. Define synchronize() to wait for its queue.",
         )
-    if remembered:
-        raise ledger.failed(NOT_REMEMBERED, "invalid", f"It remembers answers: a step takes {times}.")
+    if _persists(slower):
+        raise ledger.failed(NOT_REMEMBERED, "invalid", f"It remembers answers: a step takes {slower_times}.")
     ledger.passed(FINISHED, f"a read after the wait took {format_seconds(max(trial.late_s, 0))} more than an idle one")
     if seen_s is not None:
         ledger.passed(NOT_REMEMBERED, times)
+
+
+def _persists(gaps: list[bool]) -> bool:
+    """One confirming trial may miss, since noise can also hide a gap that is there."""
+    return all(gaps[:_RUNNING_TRIALS]) and gaps.count(False) <= 1
 
 
 def _is_gap(gap_s: float, step_s: float) -> bool:
