@@ -7,9 +7,12 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import pytest
+
 PAGE = Path(__file__).parent.parent / "docs" / "walkthrough.md"
 
 
+@pytest.mark.slow
 def test_every_block_does_what_the_page_says(tmp_path):
     # An environment on top of this one, so that the page's `pip install` changes nothing here.
     venv.create(home := tmp_path / "environment")

@@ -98,6 +98,7 @@ def test_an_earlier_run_is_never_written_over(run):
     assert (run.folder / "results.json").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_all_suites_go_into_one_results_file_that_resumes_and_renders(tmp_path):
     arguments = ["run", "all", "--preset", "smoke", "--device", "cpu", "--rounds", 1, "--backend", "torch"]
     run = speechbench(*arguments, out=tmp_path)

@@ -21,6 +21,7 @@ def statuses(run):
     return {(row["backend"], row["case"]): row["status"] for row in run.document["results"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", suite_names())
 def test_torch_is_right_in_every_case_and_the_reference_has_its_golden_values(suite, tmp_path):
     run = validate(suite, "--backend", "torch", out=tmp_path)
