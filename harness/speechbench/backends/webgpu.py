@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import onnxruntime
 import onnxruntime_ep_webgpu
@@ -18,6 +19,7 @@ from .onnxruntime import Node, OnnxRuntime
 
 # ONNX Runtime keeps arithmetic on shapes on the CPU on purpose. Any of these there is the work itself.
 _HEAVY = ("MatMul", "Gemm", "Conv", "Attention", "Softmax", "Norm", "Einsum", "STFT", "DFT")
+_BUFFER_LIMIT = re.compile(r"running (\w+) node.*Too many storage buffers.*Max is (\d+)", re.DOTALL)
 
 
 class WebGpu(OnnxRuntime):
@@ -39,6 +41,21 @@ class WebGpu(OnnxRuntime):
             if "WebGPU adapter" not in str(error):
                 raise
             raise Unavailable("WebGPU finds no adapter that it can use") from error
+
+    def load(self, folder: Path, example: Sequence[Any]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+        run = super().load(folder, example)
+
+        def run_or_decline(arrays: Sequence[Any]) -> Sequence[Any]:
+            try:
+                return run(arrays)
+            except Exception as error:
+                if not (limit := _BUFFER_LIMIT.search(str(error))):
+                    raise
+                raise NotImplementedError(
+                    f"a {limit[1]} node needs more than the {limit[2]} buffers that this adapter gives a shader"
+                ) from error
+
+        return run_or_decline
 
     def check_placement(self, nodes: Sequence[Node]) -> None:
         super().check_placement(nodes)
