@@ -50,7 +50,7 @@ def lay_out(table: Table) -> str:
     lines = grid(table.header, kept, range(table.name_columns, columns), "simple").splitlines()
     widths = [len(rule) + 2 for rule in lines[1].split()]
     for index, row in enumerate(table.rows, start=2):
-        if len(row) < columns:
+        if len(row) < columns and row[-1].strip():
             lines[index] = wrapped(row[-1], lines[index].rstrip().ljust(sum(widths[: len(row) - 1])))
     return "\n".join([*(line.rstrip() for line in lines), *([wrapped(table.caption)] if table.caption else [])])
 

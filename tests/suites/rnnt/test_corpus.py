@@ -126,6 +126,7 @@ def test_the_command_describes_the_corpus_and_its_table_can_be_run(tmp_path):
     assert done.code == 0, done.stderr
     assert "U = 0 1 silent (61, 0)" in text
     assert "U > T 1 gabble (5, 20)" in text
+    assert "outliers in T 0 outliers in U / T, high" in text
     assert f"3 in the file's order 1 {1 - (343 * 11 + 61 + 5 * 21) / (3 * 343 * 21):.1%} 21,609" in text
     assert speechbench("run", "rnnt", "--set", f"shapes={tmp_path / 't.csv'}", "--device", "cpu", "--dry-run").code == 0
 
