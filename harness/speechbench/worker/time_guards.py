@@ -39,10 +39,9 @@ def try_unseen(rig: Rig, variant: int) -> tuple[Trial, Arrays]:
 def guard_times(rig: Rig, trial: Trial, seen_s: float | None, ledger: Ledger) -> None:
     """`seen_s` is the step's time on values seen before, if any was timed. Raises `Failure` if a guard fires."""
     repeated_s = seen_s or 0.0
-    late: list[bool] = []
-    slower: list[bool] = []
-    # A message quotes a trial that showed its gap, which the last one need not be.
-    late_trial, slower_times = trial, ""
+    # For each trial, what its gap says of the backend, or None if it showed none.
+    late: list[str | None] = []
+    slower: list[str | None] = []
     for attempt in range(_RUNNING_TRIALS + _CONFIRMING_TRIALS):
         if attempt:
             # The two are timed next to each other, so that a busy spell on the machine slows both.
@@ -50,29 +49,27 @@ def guard_times(rig: Rig, trial: Trial, seen_s: float | None, ledger: Ledger) ->
             repeated_s = rig.call(rig.prepare(0, ROTATION[0]), "a call on values seen before").seconds
             trial, _ = try_unseen(rig, UNSEEN + attempt)
         times = f"{format_seconds(trial.step_s)} on new values, {format_seconds(repeated_s)} on values seen before"
-        late.append(_is_gap(trial.late_s, trial.step_s))
-        slower.append(seen_s is not None and _is_gap(trial.step_s - repeated_s, repeated_s))
-        late_trial = trial if late[-1] else late_trial
-        slower_times = times if slower[-1] else slower_times
-        if not (_persists(late) or _persists(slower)):
-            break
-    if _persists(late):
-        raise ledger.failed(
-            FINISHED,
-            "invalid",
-            f"Its work went on for {format_seconds(late_trial.late_s)} after the clock had stopped at "
-            f"{format_seconds(late_trial.step_s)}. Define synchronize() to wait for its queue.",
+        overrun = (
+            f"Its work went on for {format_seconds(max(trial.late_s, 0))} after the clock had stopped at "
+            f"{format_seconds(trial.step_s)}. Define synchronize() to wait for its queue."
         )
-    if _persists(slower):
-        raise ledger.failed(NOT_REMEMBERED, "invalid", f"It remembers answers: a step takes {slower_times}.")
+        is_slower = seen_s is not None and _is_gap(trial.step_s - repeated_s, repeated_s)
+        late.append(overrun if _is_gap(trial.late_s, trial.step_s) else None)
+        slower.append(f"It remembers answers: a step takes {times}." if is_slower else None)
+        if not (_persisting(late) or _persisting(slower)):
+            break
+    for name, gaps in ((FINISHED, late), (NOT_REMEMBERED, slower)):
+        if reason := _persisting(gaps):
+            raise ledger.failed(name, "invalid", reason)
     ledger.passed(FINISHED, f"a read after the wait took {format_seconds(max(trial.late_s, 0))} more than an idle one")
     if seen_s is not None:
         ledger.passed(NOT_REMEMBERED, times)
 
 
-def _persists(gaps: list[bool]) -> bool:
-    """One confirming trial may miss, since noise can also hide a gap that is there."""
-    return all(gaps[:_RUNNING_TRIALS]) and gaps.count(False) <= 1
+def _persisting(gaps: list[str | None]) -> str | None:
+    """The latest gap, if it persists. One confirming trial may miss, since noise can also hide a gap that is there."""
+    shown = [gap for gap in gaps if gap]
+    return shown[-1] if all(gaps[:_RUNNING_TRIALS]) and len(gaps) - len(shown) <= 1 else None
 
 
 def _is_gap(gap_s: float, step_s: float) -> bool:
