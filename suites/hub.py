@@ -8,7 +8,7 @@ import urllib.error
 import urllib.request
 from typing import Any
 
-from speechbench.contract import installing
+from speechbench.io import installing
 
 _PATIENCE_S = 5.0
 

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from speechbench import UsageError
-from speechbench.contract import tables, text_files
+from speechbench.io import tables, text_files
 from speechbench.report import write_reports
 from speechbench.results import storage
 from support.planning import plan_for, results_with

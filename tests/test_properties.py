@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechbench import UsageError
-from speechbench.contract.tables import read_table
+from speechbench.io.tables import read_table
 from speechbench.plan.cases import parse_settings, split_set_flags
 from speechbench.plan.discovery import load_suite
 from speechbench.plan.spec import Spec, parse_spec

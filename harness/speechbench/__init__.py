@@ -6,27 +6,37 @@ These are the names that suites, backends and scripts build on. Importing them d
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .contract.backend import Backend, Setup
+from .contract.backend import DTYPES, Arrays, Backend, FallBack, Setup, precision_of, to_numpy
+from .contract.checker import Checker
 from .contract.device import Device
-from .contract.errors import Invalid, Unavailable, Unsupported, UsageError
+from .contract.errors import Invalid, Mismatch, Unavailable, Unsupported, UsageError, unknown_name
+from .contract.figures import CheckedCall, Figures
 from .contract.optimizer import Optimizer
 from .contract.short_form import ShortForm
 from .contract.stages import stage
 from .contract.suite import Account, Case, Suite
-from .contract.workload import Workload
+from .contract.workload import Workload, frozen_random
+from .released import keep_moved_modules_importable
 
 if TYPE_CHECKING:
-    from .tools.functions import Measurement, compare, measure
+    from .functions.timing import Measurement, compare, measure
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "DTYPES",
     "Account",
+    "Arrays",
     "Backend",
     "Case",
+    "CheckedCall",
+    "Checker",
     "Device",
+    "FallBack",
+    "Figures",
     "Invalid",
     "Measurement",
+    "Mismatch",
     "Optimizer",
     "Setup",
     "ShortForm",
@@ -36,13 +46,19 @@ __all__ = [
     "UsageError",
     "Workload",
     "compare",
+    "frozen_random",
     "measure",
+    "precision_of",
     "stage",
+    "to_numpy",
+    "unknown_name",
 ]
+
+keep_moved_modules_importable()
 
 
 def __getattr__(name: str) -> Any:
-    """These three bring torch and the reports with them, which a worker may lack."""
+    """These three are imported on first use, because they need torch and libraries that a worker may lack."""
     if name in ("Measurement", "compare", "measure"):
-        return getattr(importlib.import_module(".tools.functions", __name__), name)
+        return getattr(importlib.import_module(".functions.timing", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

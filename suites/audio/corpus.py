@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from speechbench import UsageError
-from speechbench.files import cache_folder, write_atomically
+from speechbench.io.files import cache_folder, write_atomically
 
 from .clip import Clip
 from .convert import convert

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from speechbench import UsageError
-from speechbench.contract.tables import read_table
-from speechbench.contract.text_files import read_lines
+from speechbench.io.tables import read_table
+from speechbench.io.text_files import read_lines
 
 from .clip import Clip
 from .data_sets import HUB_PREFIX, hub_clips, parquet_clips

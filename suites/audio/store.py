@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from speechbench.files import write_atomically
+from speechbench.io.files import write_atomically
 
 SAMPLE_RATE = 16000
 

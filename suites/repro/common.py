@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from speechbench.plan.model import Arm, Plan
+from speechbench.experiment import Experiment
+from speechbench.failure import Failure
+from speechbench.plan.model import BackendConfig, Plan
 from speechbench.report import cells
 from speechbench.results.model import Results, Row
-from speechbench.tools.lab import Lab
-from speechbench.worker.failure import Failure
 
 SCRIPTS = f"{__package__}.scripts"
 
 
-def run_script(lab: Lab, title: str, function: str, plan: Plan, arm: Arm | None = None, **arguments: Any) -> Any:
+def run_script(
+    lab: Experiment, title: str, function: str, plan: Plan, arm: BackendConfig | None = None, **arguments: Any
+) -> Any:
     return lab.call(title, f"{SCRIPTS}.{function}", plan, arm, **arguments)
 
 
-def choose_compiler(lab: Lab, plan: Plan, wants_hidet: bool) -> tuple[str, str]:
+def choose_compiler(lab: Experiment, plan: Plan, wants_hidet: bool) -> tuple[str, str]:
     """Its name, and a sentence that says why."""
     if lab.preset == "smoke":
         return (

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from speechbench.analysis.explanation import operator_seconds
+from speechbench.experiment import Experiment, titled
 from speechbench.plan.manifest import BackendEntry
 from speechbench.plan.parameters import Parameter
 from speechbench.report import cells
 from speechbench.results.model import Exhibit, Reproduction, Results, Row
-from speechbench.tools.lab import Lab, titled
 
 from .common import SCRIPTS, choose_compiler, is_faster, measured, ratio_of, row_of, run_script
 
@@ -26,7 +26,7 @@ _GENERATORS = BackendEntry(
 )
 
 
-def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
+def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     size, seconds, rounds = _SIZES[lab.preset]
     plan = lab.plan(
         "tts",

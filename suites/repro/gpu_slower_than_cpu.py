@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from speechbench.analysis.explanation import stage_seconds
+from speechbench.experiment import Experiment
 from speechbench.plan.model import Plan
 from speechbench.report import cells
 from speechbench.results.model import Exhibit, Outcome, Reproduction, Results, Row
-from speechbench.tools.lab import Lab
 
 from .common import measured, ratio_of, row_of
 
@@ -25,7 +25,7 @@ _NOTABLE_SHARE = 0.1
 _SOFTWARE = "software adapter"
 
 
-def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
+def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     size, tokens, rounds = _SIZES[lab.preset]
     has_accelerator = lab.device != "cpu"
     # A software adapter takes half a minute for whisper-tiny's encoder, so WebGPU is met on the micro model first.
@@ -77,7 +77,7 @@ def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
     return reproduction, runs
 
 
-def _whisper(lab: Lab, size: str, tokens: int, rounds: int, others: dict[str, str], options: list[str]) -> Plan:
+def _whisper(lab: Experiment, size: str, tokens: int, rounds: int, others: dict[str, str], options: list[str]) -> Plan:
     return lab.plan(
         "whisper",
         preset="random",

@@ -10,10 +10,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from speechbench.analysis.statistics import quantile_metrics
-from speechbench.files import write_atomically
+from speechbench.experiment import Experiment, titled
+from speechbench.io.files import write_atomically
 from speechbench.report import cells, plots
 from speechbench.results.model import Exhibit, Reproduction, Results, Row
-from speechbench.tools.lab import Lab, titled
 
 from .common import choose_compiler, measured, ratio_of, run_script
 
@@ -27,7 +27,7 @@ _PLOT = "sweep.png"
 _SHARED_ROUNDS = 6
 
 
-def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
+def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     compiler, which = choose_compiler(lab, lab.plan("sampler"), wants_hidet=False)
     plan = lab.plan("sampler", preset=lab.preset, backends=[f"{_LABELS[0]}=torch", f"{_LABELS[1]}=compile:{compiler}"])
     steps = [case.params["steps"] for case in plan.cases]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from speechbench.experiment import Experiment
+from speechbench.failure import Failure
+from speechbench.process import machine
 from speechbench.report import cells
-from speechbench.results import machine
 from speechbench.results.model import Exhibit, Reproduction, Results
-from speechbench.tools.lab import Lab
-from speechbench.worker.failure import Failure
 
 from .common import measured, run_script
 
@@ -36,7 +36,7 @@ _SIZES = {
 _TRAINING_BYTES = 45 * 2**30
 
 
-def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
+def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     try:
         if lab.preset != "full" or lab.device != "cpu" or machine.free_memory() > _TRAINING_BYTES:
             return _reproduce(lab, "train")
@@ -48,7 +48,7 @@ def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
     return reproduction, runs
 
 
-def _reproduce(lab: Lab, mode: str) -> tuple[Reproduction, list[Results]]:
+def _reproduce(lab: Experiment, mode: str) -> tuple[Reproduction, list[Results]]:
     preset, settings, passes = _SIZES[lab.preset]
     plan = lab.plan(
         "bandsplit",

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from speechbench import UsageError
+from speechbench.experiment import Experiment
 from speechbench.plan.discovery import load_suite
 from speechbench.plan.model import Plan, PublishedRow
 from speechbench.report import cells
 from speechbench.results.folder import file_stem
 from speechbench.results.model import Comparison, Exhibit, Outcome, Reproduction, Results
-from speechbench.tools.lab import Lab
 
 from ..rnnt.batching import Shape, fixed_size_batches, lattice_cells, padding_waste, sorted_batches, spread
 from ..rnnt.shapes import load_shapes
@@ -56,7 +56,7 @@ _SIZES = {
 }
 
 
-def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
+def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     size, remarks = _SIZES[lab.preset], []
     try:
         table = load_shapes(size.shapes)
@@ -107,7 +107,7 @@ def reproduce(lab: Lab) -> tuple[Reproduction, list[Results]]:
     return reproduction, [proper]
 
 
-def _plan(lab: Lab, size: _Size, recorded: Sequence[Sequence[Shape]]) -> Plan:
+def _plan(lab: Experiment, size: _Size, recorded: Sequence[Sequence[Shape]]) -> Plan:
     """Our protocol, on the batches that the published one records."""
     wanted = [name for name in list(_PUBLISHED_AS)[: size.backends] if name != "warprnnt-numba" or lab.device != "cpu"]
     arms = lab.plan("rnnt", backends=wanted).backends
@@ -127,7 +127,9 @@ def _overhead(found: Mapping[str, Any]) -> float:
     return float(found["profiled_s"] / statistics.fmean(found["plain_s"]) - 1)
 
 
-def _verdict(lab: Lab, protocol: Mapping[str, Any], published: Mapping[str, PublishedRow]) -> tuple[Outcome, str]:
+def _verdict(
+    lab: Experiment, protocol: Mapping[str, Any], published: Mapping[str, PublishedRow]
+) -> tuple[Outcome, str]:
     labels = [label for label in protocol if label in _PUBLISHED_AS]
     ours = sorted(labels, key=lambda label: protocol[label]["profiled_s"])
     theirs = sorted(labels, key=lambda label: published[_PUBLISHED_AS[label]].step_s)
@@ -175,7 +177,7 @@ def _top(label: str, found: Mapping[str, Any]) -> Exhibit:
     )
 
 
-def _sorting(lab: Lab, plan: Plan, size: _Size, table: Sequence[Shape]) -> tuple[Exhibit, str, dict[str, Any]]:
+def _sorting(lab: Experiment, plan: Plan, size: _Size, table: Sequence[Shape]) -> tuple[Exhibit, str, dict[str, Any]]:
     def both_ways(shapes: Sequence[Shape], max_frames: int) -> dict[str, Any]:
         apart = list(zip(*(sorted(column, reverse=True) for column in zip(*shapes))))
         return {"together": sorted_batches(shapes, max_frames), "separately": sorted_batches(apart, max_frames)}

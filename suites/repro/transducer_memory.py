@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from speechbench.experiment import Experiment
+from speechbench.failure import Failure
 from speechbench.plan.discovery import load_suite, peer_interpreter
 from speechbench.plan.model import Plan, PlannedCase
-from speechbench.results import machine
+from speechbench.process import machine
 from speechbench.results.model import Exhibit
-from speechbench.tools.lab import Lab
-from speechbench.worker.failure import Failure
 
 from ..rnnt.shapes import load_shapes
 from .common import run_script
@@ -23,7 +23,7 @@ _RUN = {"smoke": (1, 1), "quick": (_ITEMS, 2), "full": (_ITEMS, _ITEMS)}
 _MOST_TENSORS = (3.5, 6.5)
 
 
-def account_for_memory(lab: Lab, plan: Plan, published_mib: float) -> tuple[Exhibit, str, dict[str, Any]]:
+def account_for_memory(lab: Experiment, plan: Plan, published_mib: float) -> tuple[Exhibit, str, dict[str, Any]]:
     """The table, the conclusion, and the figures. The plan's first backend pads."""
     params, label = plan.cases[0].params, plan.backends[0].label
     tensor_mib = _ITEMS * _FRAMES * (_LABELS + 1) * (params["dim"] + params["vocab"]) / 2 * 4 / _MIB
@@ -71,7 +71,7 @@ def account_for_memory(lab: Lab, plan: Plan, published_mib: float) -> tuple[Exhi
     return exhibit, conclusion, figures
 
 
-def _with_older_torch(lab: Lab) -> Plan | None:
+def _with_older_torch(lab: Experiment) -> Plan | None:
     """torchaudio in the interpreter that k2 got, if there is one."""
     backends = load_suite("rnnt").backends
     python = peer_interpreter(backends["k2"])
@@ -80,7 +80,7 @@ def _with_older_torch(lab: Lab) -> Plan | None:
     return lab.plan("rnnt", backends=[f"older=torchaudio@{python}"], options=["older.device=cpu"])
 
 
-def _peak_mib(lab: Lab, plan: Plan, as_published: bool, tensor_mib: float) -> tuple[float, int]:
+def _peak_mib(lab: Experiment, plan: Plan, as_published: bool, tensor_mib: float) -> tuple[float, int]:
     """Scaled up from as many utterances as were run, which is the second value."""
     items = _RUN[lab.preset][as_published]
     if plan.backends[0].device == "cpu":

@@ -9,9 +9,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from speechbench import UsageError
-from speechbench.contract.downloads import checked_download
-from speechbench.contract.tables import read_table
 from speechbench.contract.workload import frozen_random
+from speechbench.io.downloads import checked_download
+from speechbench.io.tables import read_table
 
 from ..tensor_files import load_tensors
 from .batching import Shape

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from speechbench.worker.failure import Failure
-from speechbench.worker.memory import measure_peak
-from speechbench.worker.rig import Job, rig_for
+from speechbench.failure import Failure
+from speechbench.worker.loaded_backend import Job, load_backend
+from speechbench.worker.machine.memory import measure_peak
 from speechbench.worker.timing import repeat_for
 
 _TIMING_S = 2.0
@@ -18,7 +18,7 @@ _TIMING_S = 2.0
 def run_batches(job: Job, is_timed: bool) -> dict[str, Any]:
     """The most that any batch needs with its inputs and the weights, and the longest step."""
     most_bytes, longest_s = 0, 0.0
-    with rig_for(job) as rig:
+    with load_backend(job) as rig:
         for batch in range(rig.workload.batches):
             prepared = rig.prepare(batch, 0)
             given = [*prepared.values(), *rig.backend.state().values()]

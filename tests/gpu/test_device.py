@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from speechbench import Device
-from speechbench.worker.memory import measure_peak
-from speechbench.worker.probe import describe_interpreter
+from speechbench.worker.machine.interpreter import describe_interpreter
+from speechbench.worker.machine.memory import measure_peak
 from speechbench.worker.timing import time_call
 from support.command import flags, planted, speechbench
 

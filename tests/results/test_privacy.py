@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from speechbench.files import local_path
+from speechbench.io.files import local_path
 from speechbench.report import render
 from speechbench.results.storage import load_results, save_results
 from support.planning import results_with

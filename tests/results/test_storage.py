@@ -4,7 +4,7 @@ import os
 import pytest
 
 from speechbench import UsageError
-from speechbench.files import write_atomically
+from speechbench.io.files import write_atomically
 from speechbench.results.folder import file_stem
 from speechbench.results.storage import load_results, save_results
 from speechbench.units import parse_size

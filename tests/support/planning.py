@@ -4,7 +4,7 @@ from speechbench.analysis.summary import summarise
 from speechbench.plan.build import build_plan
 from speechbench.plan.request import Request
 from speechbench.results.model import Environment, Results
-from speechbench.runner.rows import planned_rows
+from speechbench.run.rows import planned_rows
 
 
 class KnownMachine:

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from speechbench import Device, Unavailable, UsageError
-from speechbench.worker import rig as rig_module
-from speechbench.worker.channel import Heartbeat
-from speechbench.worker.failure import Failure, classify
-from speechbench.worker.ledger import Ledger
-from speechbench.worker.memory import device_memory, limit_device_memory, measure_peak
-from speechbench.worker.observation import Observer
-from speechbench.worker.probe import describe_interpreter
+from speechbench.failure import Failure, classify
+from speechbench.process.channel import Heartbeat
+from speechbench.worker import loaded_backend as rig_module
+from speechbench.worker.checks.log import CheckLog
+from speechbench.worker.checks.placement import Observer
+from speechbench.worker.machine.interpreter import describe_interpreter
+from speechbench.worker.machine.memory import device_memory, limit_device_memory, measure_peak
 from support.planning import plan_for
 
 
@@ -64,7 +64,7 @@ def test_a_call_waits_on_both_sides_and_reads_the_events(vendor, monkeypatch, tm
     device.torch_device = torch.device("cpu")
     monkeypatch.setattr(rig_module, "Device", lambda name: device)
     plan = plan_for(preset="smoke", threads=torch.get_num_threads())
-    rig = rig_module.Rig(
+    rig = rig_module.LoadedBackend(
         Heartbeat(), plan.workload, asdict(plan.cases[0].to_case()), plan.backends[0].model_dump(), str(tmp_path)
     )
     prepared = rig.prepare(0, 0)
@@ -105,9 +105,9 @@ def test_an_allocator_without_peak_counters_is_sampled_and_one_without_readers_i
 def test_work_that_never_touches_the_named_device_is_invalid():
     with Observer() as observer:
         torch.ones(100).exp()
-    assert observer.judge("fp32", "fp32", "cpu", Ledger()) == []
+    assert observer.judge("fp32", "fp32", "cpu", CheckLog()) == []
     with pytest.raises(Failure, match="computes on cpu in a run labelled cuda"):
-        observer.judge("fp32", "fp32", "cuda", Ledger())
+        observer.judge("fp32", "fp32", "cuda", CheckLog())
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from speechbench import Device
-from speechbench.worker import device_checks
-from speechbench.worker.operator_audit import OperatorAudit, has_kernel
+from speechbench.worker.checks.operators import OperatorAudit, has_kernel
+from speechbench.worker.machine import device_checks
 
 
 @pytest.mark.parametrize("waits", [True, False])
@@ -55,7 +55,7 @@ def test_every_missing_operator_is_listed_and_so_is_one_that_runs_without_a_kern
         library.impl(name, torch.neg, "CPU")
     # "meta" stands for the device. It has no values to move, so the CPU's stand-in result is made here.
     monkeypatch.setattr(OperatorAudit, "_on_cpu", lambda self, func, args, kwargs: args[0].clone())
-    monkeypatch.setattr("speechbench.worker.operator_audit.has_kernel", lambda name, device: name != "aten::sin")
+    monkeypatch.setattr("speechbench.worker.checks.operators.has_kernel", lambda name, device: name != "aten::sin")
     with OperatorAudit(torch.device("meta")) as audit:
         torch.ops.speechbench_test.second(torch.ops.speechbench_test.first(torch.ones(3, device="meta").sin()))
     assert audit.missing == {"speechbench_test::first", "speechbench_test::second"}

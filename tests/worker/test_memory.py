@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from speechbench import Device
-from speechbench.worker import memory
-from speechbench.worker.memory import measure_peak
+from speechbench.worker.machine import memory
+from speechbench.worker.machine.memory import measure_peak
 
 MIB = 2**20
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from speechbench.worker.channel import Heartbeat
+from speechbench.process.channel import Heartbeat
 from speechbench.worker.reference import load_reference, make_references
 from speechbench_suites.rnnt.workload import RnntWorkload
 from support.planning import plan_for

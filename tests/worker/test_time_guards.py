@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from speechbench.worker import time_guards
-from speechbench.worker.failure import Failure
-from speechbench.worker.ledger import Ledger
-from speechbench.worker.time_guards import Trial, guard_times
+from speechbench.failure import Failure
+from speechbench.worker.checks import times as time_guards
+from speechbench.worker.checks.log import CheckLog
+from speechbench.worker.checks.times import Trial, guard_times
 
 STEP_S = 0.04
 PLAIN = Trial(STEP_S, 0.0)
@@ -23,7 +23,7 @@ def guard(script, gap, monkeypatch):
         prepare=lambda *_: None,
         call=lambda *_: SimpleNamespace(seconds=STEP_S),
     )
-    guard_times(rig, trials.pop(0), STEP_S, Ledger())
+    guard_times(rig, trials.pop(0), STEP_S, CheckLog())
     return len(trials)
 
 

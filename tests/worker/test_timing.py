@@ -7,8 +7,8 @@ import pytest
 from speechbench import stage
 from speechbench.contract.stages import listening
 from speechbench.worker import timing
-from speechbench.worker.profiler import planned_steps
-from speechbench.worker.stage_pass import StageClock
+from speechbench.worker.passes.profile import planned_steps
+from speechbench.worker.passes.stages import StageClock
 from speechbench.worker.timing import settle, time_call
 
 

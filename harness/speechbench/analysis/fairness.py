@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from ..plan.model import Arm
+from ..plan.model import BackendConfig
 from ..results.model import Row
 
 
-def unfair_because(row: Row, arm: Arm, other: Row, other_arm: Arm) -> str | None:
+def unfair_because(row: Row, arm: BackendConfig, other: Row, other_arm: BackendConfig) -> str | None:
     """Why no ratio between these rows is fair, as a sentence, or None."""
     if other.status != "ok":
         return f"No ratio, since {other.backend} is {other.status}."
@@ -29,7 +29,7 @@ def other_work(row: Row, other: Row, other_name: str) -> list[str]:
     return causes
 
 
-def declared_differences(row: Row, arm: Arm, other: Row, other_arm: Arm) -> list[str]:
+def declared_differences(row: Row, arm: BackendConfig, other: Row, other_arm: BackendConfig) -> list[str]:
     """What a ratio between these rows includes, besides the backends themselves."""
     own, theirs = _settings(row, arm), _settings(other, other_arm)
     shared = [name for name in own if name in theirs and own[name] != theirs[name]]
@@ -42,7 +42,7 @@ def declared_differences(row: Row, arm: Arm, other: Row, other_arm: Arm) -> list
     return differences
 
 
-def _settings(row: Row, arm: Arm) -> dict[str, object]:
+def _settings(row: Row, arm: BackendConfig) -> dict[str, object]:
     versions = {name: version for name, version in row.versions.items() if name != "numpy"}
     common = {"device": arm.device, "precision": row.precision, "threads": arm.threads}
     return {**common, **arm.options, **row.numeric_flags, **versions}

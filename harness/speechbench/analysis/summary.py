@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from ..plan.model import Arm, Plan
+from ..plan.model import BackendConfig, Plan
 from ..results.model import Ceiling, Results, Row
 from .fairness import declared_differences, unfair_because
 from .statistics import compare_paired, log_interval, process_medians, step_time
@@ -14,6 +14,13 @@ from .warnings import run_warnings
 FAILING_STATUSES = ("wrong", "invalid", "crashed", "timeout")
 # Beyond this the ceiling is none: it was measured at a busy moment, or the step's data stays in the cache.
 _IMPOSSIBLE_SHARE = 1.5
+
+
+def summarised(results: Results) -> Results:
+    """A copy with times, rates, ratios and warnings filled in from the samples."""
+    copy = results.model_copy(deep=True)
+    summarise(copy)
+    return copy
 
 
 def summarise(results: Results) -> None:
@@ -102,7 +109,7 @@ def _start_cost(row: Row) -> float:
     return max((row.load_s or 0.0) + (row.first_call_s or 0.0) - (row.median_s or 0.0), 0.0)
 
 
-def _compare(row: Row, rows: Mapping[str, Row], arms: Mapping[str, Arm], plan: Plan) -> None:
+def _compare(row: Row, rows: Mapping[str, Row], arms: Mapping[str, BackendConfig], plan: Plan) -> None:
     row.vs_baseline = row.vs_companion = row.rough_speedup = row.no_ratio = None
     row.differences = []
     arm, baseline = arms[row.backend], rows[plan.backends[0].label]

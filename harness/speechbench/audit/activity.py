@@ -48,7 +48,7 @@ class Activity:
         )
 
     def watch_torch(self, torch: ModuleType) -> None:
-        guard = importlib.import_module("speechbench.worker.compile_guard")
+        guard = importlib.import_module("speechbench.worker.checks.compiled_code")
         self._watch = guard.CompileWatch()
         guard.wrap(torch, "compile", self._on_compile)
         guard.wrap(torch.autograd.profiler.profile, "_start_trace", self._on_profiler)

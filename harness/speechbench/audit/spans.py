@@ -9,7 +9,7 @@ from time import perf_counter
 from types import FrameType
 
 from ..units import format_seconds
-from ..worker.queues import busy_queues
+from ..worker.machine.queues import busy_queues
 from .activity import Activity, Counts
 from .findings import Findings, Site, calling_site
 

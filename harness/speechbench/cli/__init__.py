@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import signal
 import sys
+from collections.abc import Sequence
 from importlib.metadata import entry_points
 from typing import Annotated
 
@@ -70,7 +71,7 @@ def _add_suites_commands() -> None:
             app.command(point.name)(command)
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # An ASCII locale must not cost the report.
@@ -80,7 +81,7 @@ def main() -> None:
             signal.signal(number, signal.default_int_handler)
     _add_suites_commands()
     try:
-        app(prog_name="speechbench")
+        app(arguments, prog_name="speechbench")
     except UsageError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -5,7 +5,7 @@ def doctor() -> None:
     """Show the environment, and whatever in it would spoil a measurement."""
     from ..report.environment import environment_table
     from ..report.terminal import lay_out, wrapped
-    from ..tools.diagnosis import diagnose
+    from .diagnosis import diagnose
 
     environment, problems = diagnose()
     print(lay_out(environment_table(environment)), end="\n\n")

@@ -8,9 +8,9 @@ import typer
 def list_suites(suite: Annotated[Optional[str], typer.Argument(help="Show this suite only.")] = None) -> None:
     """Show suites, presets, parameters and backends, with what is missing and how to get it."""
     from ..plan.discovery import load_suite, suite_names
-    from ..runner.hosts import Hosts
-    from ..tools.catalogue import describe_suite
+    from ..run.servers import ForkServers
+    from .catalogue import describe_suite
 
     suites = [load_suite(name) for name in ([suite] if suite else suite_names())]
-    with Hosts() as hosts:
+    with ForkServers() as hosts:
         print("\n\n".join(describe_suite(each, hosts) for each in suites))

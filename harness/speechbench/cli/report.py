@@ -19,7 +19,7 @@ def report(
 ) -> None:
     """Render a run's reports again, or one table of several runs, from results.json alone."""
     from ..contract.errors import UsageError, unknown_name
-    from ..files import write_atomically
+    from ..io.files import write_atomically
     from ..report import FILES, FORMATS, render
     from ..report.overview import render_overview, run_names
     from ..results.storage import FILE_NAME, load_results

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from ..analysis.summary import failures
 from ..contract.errors import UsageError, unknown_name
+from ..experiment import Experiment
+from ..failure import Failure
 from ..plan.replay import build_replay
 from ..plan.request import Request
+from ..report.progress import say_failures, show_progress
 from ..report.replay import describe_replay
 from ..results.folder import claim, new_folder, refuse_earlier_run
 from ..results.storage import load_results
-from ..runner.hosts import Hosts
-from ..tools.benchmark import run_benchmark, store
-from ..tools.lab import Lab
-from ..tools.reproduction import PRESETS, reproduce, reproduction_names
-from ..worker.failure import Failure
-from .progress import show_progress
-from .running import say_failures, show_results
+from ..run.benchmark import run_benchmark, store
+from ..run.servers import ForkServers
+from .reproduction import PRESETS, reproduce, reproduction_names
+from .running import show_results
 
 
 def reproduce_request(request: Request, out: Path | None) -> int:
@@ -37,7 +37,7 @@ def _known_report(request: Request, out: Path | None) -> int:
         raise unknown_name("preset", str(request.preset), PRESETS)
     if request.backends or request.options or request.settings:
         raise UsageError(f"--backend, --option and --set are for a results file; {request.suite} chooses its own.")
-    with Hosts() as hosts:
+    with ForkServers() as hosts:
         if request.device:
             hosts.check_device(request.device, [None], must_be_present=True)
         folder = out or new_folder("repro", request.suite)
@@ -45,7 +45,7 @@ def _known_report(request: Request, out: Path | None) -> int:
             raise UsageError(f"{folder} holds a part of an earlier reproduction. Choose another --out.")
         try:
             with claim(folder), show_progress(live=True) as progress:
-                results = reproduce(Lab(request, hosts, folder, progress))
+                results = reproduce(Experiment(request, hosts, folder, progress))
         except Failure as failure:
             return say_failures([f"there is no conclusion. {failure.reason} What was measured is in {folder}"])
     show_results(results, folder)
@@ -58,7 +58,7 @@ def _replay(request: Request, out: Path | None) -> int:
         raise UsageError(f"{request.suite} is itself a reproduction. Run: speechbench repro {theirs.reproduction.name}")
     if request.preset:
         raise UsageError("--preset is for a known report; a results file has its own plan.")
-    with Hosts() as hosts:
+    with ForkServers() as hosts:
         plan = build_replay(theirs.plan, request, hosts)
         folder = out or new_folder("repro", plan.suite)
         with show_progress(live=True) as progress:

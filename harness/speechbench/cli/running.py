@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from ..analysis.gate import gate_run
@@ -15,17 +14,16 @@ from ..plan.cluster import Cluster, cluster_of
 from ..plan.model import Plan
 from ..plan.request import Request
 from ..report import render
-from ..report.cells import plain
 from ..report.comparison import gate_lines
 from ..report.plan_listing import list_plan
+from ..report.progress import say_failures, show_progress
 from ..results.folder import new_folder, refuse_earlier_run
 from ..results.model import Results
 from ..results.storage import FILE_NAME
-from ..runner.hosts import Hosts
-from ..tools.benchmark import run_benchmark
-from ..tools.cluster import run_on_slurm
+from ..run.benchmark import run_benchmark
+from ..run.cluster import run_on_slurm
+from ..run.servers import ForkServers
 from .gating import exit_status
-from .progress import show_progress
 
 _INTERRUPTED = 130
 
@@ -36,7 +34,7 @@ def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool,
         raise UsageError("--resume needs the earlier run's folder: --out DIR.")
     if out and not resume and not dry_run:
         refuse_earlier_run(out)
-    with Hosts() as hosts:
+    with ForkServers() as hosts:
         cluster = cluster_of(request, hosts.default_threads())
         plan = build_plan(request, cluster or hosts)
         if dry_run:
@@ -58,14 +56,7 @@ def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool,
     return exit_status(gate, bisect, has_failed=bool(status))
 
 
-def say_failures(causes: Sequence[str]) -> int:
-    """Returns the exit status."""
-    if causes:
-        print(f"failed: {'; '.join(map(plain, causes))}.", file=sys.stderr)
-    return int(bool(causes))
-
-
-def _run_plan(plan: Plan, place: Hosts | Cluster, folder: Path, resume: bool) -> Results:
+def _run_plan(plan: Plan, place: ForkServers | Cluster, folder: Path, resume: bool) -> Results:
     with show_progress(live=not plan.in_process) as progress:
         if isinstance(place, Cluster):
             results = run_on_slurm(plan, place, folder, resume, progress)

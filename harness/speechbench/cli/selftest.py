@@ -10,15 +10,14 @@ def selftest(device: DeviceName = None, threads: Threads = None, rounds: Rounds 
     """Test the timer, the statistics and every guard on this machine, with planted backends."""
     from ..plan.discovery import SELFTEST
     from ..report.cells import plain
+    from ..report.progress import say_failures, show_progress
     from ..report.table import Table
     from ..report.terminal import lay_out, wrapped
     from ..results.folder import new_folder, refuse_earlier_run
-    from ..runner.hosts import Hosts
-    from ..tools.selftest import plan_selftest, run_selftest
-    from .progress import show_progress
-    from .running import say_failures
+    from ..run.servers import ForkServers
+    from ..selftest.findings import plan_selftest, run_selftest
 
-    with Hosts() as hosts:
+    with ForkServers() as hosts:
         plans = plan_selftest(Request(SELFTEST, device=device, threads=threads, rounds=rounds), hosts)
         folder = out or new_folder(SELFTEST)
         for plan in plans:

@@ -27,11 +27,10 @@ def validate(
     from ..analysis.conformance import validation_failures
     from ..plan.conformance import build_validation
     from ..report import render
+    from ..report.progress import say_failures, show_progress
     from ..results.folder import new_folder, refuse_earlier_run
-    from ..runner.hosts import Hosts
-    from ..tools.validation import run_validation
-    from .progress import show_progress
-    from .running import say_failures
+    from ..run.servers import ForkServers
+    from ..run.validation import run_validation
 
     request = Request(
         suite,
@@ -45,7 +44,7 @@ def validate(
     )
     if out:
         refuse_earlier_run(out, can_resume=False)
-    with Hosts() as hosts:
+    with ForkServers() as hosts:
         plan = build_validation(request, hosts, case or (), large)
         folder = out or new_folder(suite, "validation")
         with show_progress(live=True) as progress:

@@ -24,6 +24,10 @@ DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 PRECISIONS = (*DTYPES, "int8")
 
 
+class FallBack(str):
+    """A note which says that some of the work left the named device or engine. `explain` lists it as a cause."""
+
+
 @dataclass(frozen=True)
 class Setup:
     """What a backend is built from."""

@@ -14,6 +14,10 @@ class Unsupported(NotImplementedError):
     """The backend declines this case."""
 
 
+class MissingFunction(Unsupported):
+    """A short-form backend lacks the function that this suite calls. It may be meant for another suite."""
+
+
 class Unavailable(Exception):
     """The backend cannot run on this machine. The message gives the cause and the remedy."""
 

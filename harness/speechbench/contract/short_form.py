@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any, Callable
 
-from .errors import Unsupported
+from .errors import MissingFunction
 from .lazy import drain
 
 NO_FUNCTION = "it defines no function"
@@ -20,7 +20,7 @@ class ShortForm:
         """The backend's function, whose result is finished when it returns. Raises `Unsupported` if there is none."""
         function = getattr(self._module, name, None)
         if not callable(function):
-            raise Unsupported(f"{NO_FUNCTION} {name}()")
+            raise MissingFunction(f"{NO_FUNCTION} {name}()")
         return self.finished(function)
 
     def finished(self, function: Callable[..., Any]) -> Callable[..., Any]:

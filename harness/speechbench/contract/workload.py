@@ -1,15 +1,18 @@
-"""A suite as a worker sees it: the inputs, the right answer, and how to wrap a short-form backend."""
+"""A suite as a worker sees it: its inputs, its right answer, and how a backend's code becomes a step."""
 
 from __future__ import annotations
 
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .backend import Arrays, Backend, Setup
+from .checker import Checker
 from .errors import Unsupported
+from .figures import CheckedCall, Figures
 from .optimizer import Optimizer
+from .released_hooks import ReleasedHooks
 from .short_form import ShortForm
 from .suite import Case
 
@@ -18,14 +21,12 @@ if TYPE_CHECKING:
     import torch
 
 
-class Workload(ABC):
+class Workload(ReleasedHooks, ABC):
     """The canonical definition of one case."""
 
-    #: How many batches one pass holds. A sample is the time of a pass, divided by this.
+    #: How many batches there are. One sample is the time of a step on each of them, divided by this number.
     #: With more than one, the first axis of every input must be the batch: one item of each later batch is checked.
     batches = 1
-    #: Outputs whose first axis is the batch. Each item is checked alone, so that one wrong item cannot hide.
-    per_item: frozenset[str] = frozenset()
 
     def __init__(self, case: Case) -> None:
         self.case = case
@@ -39,61 +40,22 @@ class Workload(ABC):
 
     @abstractmethod
     def reference(self, inputs: Arrays, dtype: torch.dtype, device: torch.device) -> Arrays:
-        """The outputs in plain eager torch: in float64 the right answer, in half precision the yardstick for error."""
+        """The outputs in plain eager torch. float64 gives the right answer, and fp16 and bf16 the error to allow."""
 
-    @abstractmethod
-    def adapt(self, functions: ShortForm, setup: Setup) -> Backend:
-        """The step around a short-form backend's functions."""
-
-    def optimized(self, optimizer: Optimizer, setup: Setup) -> Backend:
-        """The step, with the part that this suite chooses handed to a compiler or runtime."""
+    def build_backend(self, setup: Setup, functions: ShortForm, optimizer: Optimizer | None) -> Backend:
+        """The step around a backend file's functions or, if the file names one, around its compiler or runtime."""
         raise Unsupported("this suite has nothing for a compiler or runtime to take")
 
-    @abstractmethod
-    def tolerance(self, output: str) -> float:
-        """The relative error that fp32 may have."""
-
-    def int8_tolerance(self, output: str) -> float:
-        """Eager torch has no int8 whose error could be the yardstick."""
-        return 0.1
-
-    def errors(self, backend: Backend, answer: Arrays, expected: Arrays) -> dict[str, float]:
-        """How far each output is from the right one. Raises `Mismatch` where they cannot be compared."""
-        from .accuracy import relative_errors
-
-        return relative_errors(answer, expected, self.per_item)
-
-    def eager_errors(self, eager: Arrays, expected: Arrays) -> dict[str, float]:
-        """The errors of `reference` in half precision, by which a backend's errors of the same names are judged."""
-        from .accuracy import relative_errors
-
-        return relative_errors(eager, expected, self.per_item)
-
-    def further_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
-        """The errors of checks that need calls of their own. Made once, outside the timing pass."""
-        return {}
-
-    def stage_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
-        """The error of each stage in order, when it is fed the reference's input to that stage."""
-        return {}
+    def checker(self) -> Checker:
+        return Checker(per_item=self.per_item)
 
     def counters(self) -> Mapping[str, float]:
-        """The work in one step, such as frames. Each is also reported as a rate, `NAME_per_second`."""
+        """The input that one step is given, such as its frames. Each is also reported as a rate, `NAME_per_second`."""
         return {}
 
-    def work(self, backend: Backend) -> Mapping[str, float]:
-        """One step's "flops" or "bytes", whichever bounds it, counted analytically."""
-        return {}
-
-    def metrics(
-        self, backend: Backend, answer: Arrays, expected: Arrays, errors: Mapping[str, float]
-    ) -> Mapping[str, float]:
-        """Figures for the row, from the first batch."""
-        return {}
-
-    def record(self, backend: Backend, inputs: Arrays, answer: Arrays) -> Any:
-        """JSON for `Suite.account`, or None. The backend is warm, and may be called."""
-        return None
+    def figures(self, backend: Backend, call: CheckedCall) -> Figures:
+        """The backend is warm, and may be called again."""
+        return Figures()
 
 
 def frozen_random(*key: object) -> np.random.RandomState:

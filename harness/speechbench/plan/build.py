@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..contract.errors import UsageError, unknown_name
-from ..files import local_path
+from ..io.files import local_path
+from ..io.yaml_files import place_in, read_yaml, spelt_as, validated
 from ..units import parse_size
-from .arms import COMMON_OPTIONS, Candidate, apply_options, find_candidates, make_arm, with_companions
+from .backends import COMMON_OPTIONS, Candidate, apply_options, find_candidates, make_config, with_companions
 from .cases import Settings, expand_cases, parse_settings, split_set_flags
 from .discovery import InstalledSuite, load_suite, suite_names
 from .manifest import BackendEntry, Preset, UserPreset
@@ -19,7 +20,6 @@ from .model import Plan, PlannedCase, PublishedTable, Schedule
 from .parameters import Parameter
 from .request import Request
 from .spec import parse_spec
-from .yaml_files import place_in, read_yaml, spelt_as, validated
 
 DEFAULT_PRESET = "quick"
 _ROUNDS = Parameter(type="int", min=1, max=1000, default=6)
@@ -89,7 +89,7 @@ def assemble(source: Source, request: Request, cases: list[PlannedCase], machine
     left_out = source.latest("leave_out") or {}
     too_slow = {*left_out.get("any", []), *left_out.get(common["device"].partition(":")[0], [])}
     kept = [each for label, each in candidates.items() if each.named or each.given or label not in too_slow]
-    arms = [make_arm(candidate, common) for candidate in kept]
+    arms = [make_config(candidate, common) for candidate in kept]
     if request.in_process:
         if len(request.backends) > 1 or arms[0].python or arms[0].env:
             raise UsageError("--in-process runs one backend, in this interpreter and with this environment.")

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ..contract.errors import UsageError, unknown_name
+from ..io.yaml_files import folded
 from .discovery import InstalledSuite
 from .model import PlannedCase
 from .parameters import Parameter
-from .yaml_files import folded
 
 MAX_CASES = 10_000
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from ..contract.errors import UsageError, unknown_name
 from ..contract.suite import Suite
+from ..io.yaml_files import read_yaml
 from .manifest import BackendEntry, Conformance, Manifest, PublishedTables, SharedBackends
 from .model import PublishedTable
 from .parameters import Parameter
-from .yaml_files import read_yaml
 
 SUITES_GROUP = "speechbench.suites"
 #: Suites that serve a command. They are not listed, and are no part of `all`.

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from ..contract.installing import remedy
+from ..io.installing import remedy
 from .model import PublishedTable, Schedule
 from .parameters import Parameter
 

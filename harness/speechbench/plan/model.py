@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
 from ..contract.suite import Case, stored_data
+from . import modes
 
 
 class Stored(BaseModel):
@@ -39,7 +40,7 @@ class Refusal(Stored):
     reason: str
 
 
-class Arm(Stored):
+class BackendConfig(Stored):
     """A backend, with the way it is to be run."""
 
     label: str
@@ -61,6 +62,10 @@ class Arm(Stored):
     refusal: Refusal | None = None
     #: For a backend in another interpreter: the label of `torch` in that interpreter.
     companion: str | None = None
+
+
+#: The name that speechbench 0.1 gave it.
+Arm = BackendConfig
 
 
 class Schedule(Stored):
@@ -102,7 +107,7 @@ class Plan(Stored):
     preset: str
     cases: list[PlannedCase] = Field(min_length=1)
     #: The first is the baseline.
-    backends: list[Arm] = Field(min_length=1)
+    backends: list[BackendConfig] = Field(min_length=1)
     #: The parameters that were given several values.
     swept: list[str] = []
     rounds: int
@@ -132,6 +137,19 @@ class Plan(Stored):
     command: list[str] = []
     #: In a run of all suites, the plans of those after the first.
     followed_by: list[Plan] = []
+
+    @property
+    def mode(self) -> modes.Mode:
+        """The only reader of the four stored fields that say which kind of run this is."""
+        if self.kind == "validation":
+            return modes.VALIDATION
+        if self.of_functions:
+            return modes.FUNCTIONS
+        if self.in_process:
+            return modes.IN_PROCESS
+        if self.launcher == "slurm":
+            return modes.ON_SLURM
+        return modes.BENCHMARK
 
     def by_suite(self) -> list[Plan]:
         return [self.model_copy(update={"followed_by": []}), *self.followed_by]

@@ -11,8 +11,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from ..contract.errors import UsageError, unknown_name
-from ..contract.text_files import decimal
-from ..files import local_path
+from ..io.files import local_path
+from ..io.text_files import decimal
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 

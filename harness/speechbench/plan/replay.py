@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ..contract.errors import UsageError
-from .arms import with_companions
+from .backends import with_companions
 from .build import Machine, Source, assemble
 from .cases import parse_settings, split_set_flags
 from .compilers import COMPILE
 from .discovery import InstalledSuite, load_suite
-from .model import Arm, Plan, PlannedCase, Refusal
+from .model import BackendConfig, Plan, PlannedCase, Refusal
 from .request import Request
 from .spec import Spec, parse_spec
 
@@ -56,19 +56,19 @@ def _replay_suite(theirs: Plan, request: Request, machine: Machine) -> Plan:
     for arm in kept:
         if reason := reasons[arm.label]:
             refusal = Refusal(status="unavailable", reason=reason)
-            arms.append(Arm(label=arm.label, name=arm.name, source="", refusal=refusal))
+            arms.append(BackendConfig(label=arm.label, name=arm.name, source="", refusal=refusal))
     swept = [key for key in theirs.swept if all(key in case.params for case in plan.cases)]
     return plan.model_copy(update={"backends": arms, "swept": swept, "schedule": plan.schedule or theirs.schedule})
 
 
-def _spec(arm: Arm) -> str:
+def _spec(arm: BackendConfig) -> str:
     spec = f"{arm.label}={arm.name}"
     if parse_spec(spec) != Spec(arm.label, arm.name):  # A label could otherwise smuggle a file or an interpreter in.
         raise UsageError(f"the label {arm.label!r} is not one that speechbench would have written.")
     return spec
 
 
-def _withheld(arm: Arm, suite: InstalledSuite, is_given: bool, options: Sequence[str]) -> str | None:
+def _withheld(arm: BackendConfig, suite: InstalledSuite, is_given: bool, options: Sequence[str]) -> str | None:
     """Why it is not run, with the flags that would run it."""
     entry, flags = suite.backends.get(_family(arm)), []
     is_peer = entry is not None and entry.peer and f"speechbench-peers/{entry.peer}/" in (arm.python or "")
@@ -85,18 +85,18 @@ def _withheld(arm: Arm, suite: InstalledSuite, is_given: bool, options: Sequence
     return f"A results file may not run code. If you trust it, add: {' '.join(flags)}" if flags else None
 
 
-def _family(arm: Arm) -> str:
+def _family(arm: BackendConfig) -> str:
     return COMPILE if arm.name.startswith(f"{COMPILE}:") else arm.name
 
 
-def _runs_code(key: str, arm: Arm, suite: InstalledSuite) -> bool:
+def _runs_code(key: str, arm: BackendConfig, suite: InstalledSuite) -> bool:
     entry = suite.backends.get(_family(arm))
     if key.startswith("env.") or entry is None:
         return key.startswith("env.")
     return entry.options[key].runs_code if key in entry.options else key != "compiler"
 
 
-def _options(arm: Arm, suite: InstalledSuite, request: Request, machine: Machine, threads: int) -> list[str]:
+def _options(arm: BackendConfig, suite: InstalledSuite, request: Request, machine: Machine, threads: int) -> list[str]:
     """Their device and threads are kept where this machine has them."""
     values: dict[str, Any] = {key: value for key, value in arm.options.items() if not _runs_code(key, arm, suite)}
     values |= {"dtype": request.dtype or arm.dtype, "threads": request.threads or min(arm.threads, threads)}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..contract.errors import UsageError
-from ..files import local_path
+from ..io.files import local_path
 
 
 @dataclass(frozen=True)

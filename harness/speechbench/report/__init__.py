@@ -6,7 +6,7 @@ import importlib
 from pathlib import Path
 
 from ..contract.errors import unknown_name
-from ..files import write_atomically
+from ..io.files import write_atomically
 from ..results.model import Results
 
 # A module is imported when its format is asked for: the HTML's takes a second.

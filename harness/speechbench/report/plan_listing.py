@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plan.model import Arm, Plan
+from ..plan.model import BackendConfig, Plan
 from .cells import plain
 from .table import Table
 from .terminal import lay_out
@@ -24,7 +24,7 @@ def list_plan(plan: Plan) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _cells(arm: Arm) -> list[object]:
+def _cells(arm: BackendConfig) -> list[object]:
     if arm.refusal:
         return [arm.label, f"{arm.refusal.status}: {arm.refusal.reason}"]
     options = " ".join(f"{key}={value}" for key, value in (arm.options | arm.env).items())

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 import psutil
 
 from .. import __version__
-from . import machine
+from ..process import machine
 from .model import Conditions, Environment
 
 DEFAULT_INTERPRETER = "default"

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..contract.errors import UsageError
-from ..files import PARTIAL_SUFFIX
+from ..io.files import PARTIAL_SUFFIX
 from .storage import FILE_NAME
 
 LOGS = "logs"

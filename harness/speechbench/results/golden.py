@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ..contract.errors import UsageError
-from ..files import write_atomically
+from ..io.files import write_atomically
 from ..plan.model import Stored
 
 #: Of each output: its norm, and sums under random signs.

@@ -70,6 +70,8 @@ class Compilation(Stored):
     #: Of torch.compile.
     graphs: int | None = None
     graph_breaks: int | None = None
+    #: How many times compiled graphs are executed in one step.
+    executions: int | None = None
     #: The share of a step that is spent in torch's own operators.
     eager_share: float | None = None
 
@@ -91,6 +93,8 @@ class Row(Stored):
     backend: str
     status: Status
     reason: str | None = None
+    #: Whether the row is `unsupported` because the backend's file lacks the function that this suite calls.
+    lacks_function: bool = False
     #: False while a part of this row's plan is still to be run.
     finished: bool = True
 
@@ -149,6 +153,8 @@ class Row(Stored):
     #: What the backend chose to produce, such as tokens.
     output_counters: dict[str, float] = {}
     notes: list[str] = []
+    #: Those of the notes which say that some of the work left the named device or engine.
+    fall_backs: list[str] = []
     #: Rounds in which the workers did not fit in memory together, and ran one after the other.
     back_to_back_rounds: int = 0
     #: Rounds whose times were still falling when the warm-up ended.

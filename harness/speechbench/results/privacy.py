@@ -6,8 +6,9 @@ import json
 import os
 import re
 import socket
+from typing import Any
 
-from ..files import USER, user_name
+from ..io.files import USER, user_name
 
 _HOST = "$HOST"
 # These say nothing about anyone, and are words that a message may need.
@@ -40,3 +41,7 @@ def _escaped(text: str) -> str:
 
 def _within(places: re.Pattern[str], pattern: str, replacement: str, document: str) -> str:
     return places.sub(lambda place: re.sub(pattern, replacement, place[0]), document)
+
+
+def without_private_data(record: Any) -> Any:
+    return json.loads(anonymous(json.dumps(record, indent=1, ensure_ascii=False)))

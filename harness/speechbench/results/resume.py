@@ -6,7 +6,7 @@ import shlex
 from typing import Any
 
 from ..contract.errors import UsageError
-from ..plan.model import Arm, Plan
+from ..plan.model import BackendConfig, Plan
 from .model import Environment, Results
 from .storage import as_stored
 
@@ -28,7 +28,7 @@ def resumed(earlier: Results, plan: Plan, environment: Environment) -> Results:
     return earlier.model_copy(update={"plan": plan})
 
 
-def edited_backends(earlier: Plan, plan: Plan) -> list[Arm]:
+def edited_backends(earlier: Plan, plan: Plan) -> list[BackendConfig]:
     before = {(arm.label, arm.source_sha256) for part in earlier.by_suite() for arm in part.backends}
     return [arm for part in plan.by_suite() for arm in part.backends if (arm.label, arm.source_sha256) not in before]
 

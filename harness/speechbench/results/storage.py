@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ..contract.errors import UsageError
-from ..contract.text_files import read_whole
-from ..files import write_atomically
+from ..io.files import write_atomically
+from ..io.text_files import read_whole
 from ..units import format_size
 from .model import SCHEMA_VERSION, Results
 from .privacy import anonymous

@@ -15,10 +15,11 @@ from ..backends import telemetry
 from ..contract.backend import PRECISIONS, Backend, Setup
 from ..contract.errors import Unavailable
 from ..contract.optimizer import Optimizer
+from ..contract.released_hooks import adapted
 from ..contract.short_form import ShortForm
 from ..contract.suite import Case
 from ..contract.workload import Workload
-from .failure import import_failure
+from ..failure import import_failure
 
 
 def load_attribute(reference: str) -> Any:
@@ -29,7 +30,7 @@ def load_attribute(reference: str) -> Any:
 
 def load_workload(reference: str, case: Mapping[str, Any]) -> Workload:
     workload: Workload = load_attribute(reference)(Case(**case))
-    return workload
+    return adapted(workload)
 
 
 def import_backend(source: str) -> ModuleType:
@@ -47,10 +48,14 @@ def build_backend(module: ModuleType, workload: Workload, setup: Setup) -> tuple
         module.OPTIONS.update(setup.options)
     optimizer = module.OPTIMIZER(setup) if _defines(module, "OPTIMIZER") else None
     if optimizer is not None:
-        backend = workload.optimized(optimizer, setup)
+        backend = workload.build_backend(setup, ShortForm(module), optimizer)
         backend.mark = backend.mark or optimizer.mark
     else:
-        backend = module.BACKEND(setup) if _defines(module, "BACKEND") else workload.adapt(ShortForm(module), setup)
+        backend = (
+            module.BACKEND(setup)
+            if _defines(module, "BACKEND")
+            else workload.build_backend(setup, ShortForm(module), None)
+        )
     backend.precision = backend.precision or getattr(module, "PRECISION", None)
     if backend.precision not in (None, *PRECISIONS):
         raise Unavailable(f"Its PRECISION is {backend.precision!r}, which is none of {', '.join(PRECISIONS)}")

@@ -19,10 +19,10 @@ from ..contract.backend import DTYPES, Arrays
 from ..contract.device import Device
 from ..contract.suite import stored_data
 from ..contract.workload import Workload, frozen_random
-from ..files import cache_folder, write_atomically
-from .channel import Activity, Heartbeat
-from .feed import ROTATION, UNSEEN, digest
-from .loading import load_workload
+from ..io.files import cache_folder, write_atomically
+from ..process.channel import Activity, Heartbeat
+from .inputs import ROTATION, UNSEEN, digest
+from .loading import load_attribute, load_workload
 
 _CACHE_BYTES = 4 * 2**30
 # Another run may be using anything newer.
@@ -41,7 +41,7 @@ def make_references(
     """A validation gives a `scratch` folder in place of the cache, so that this torch really computes them."""
     loaded = load_workload(workload, case)
     settings = [sorted(case["params"].items()), stored_data(case["data"])]
-    identity = [workload, version, _source_digest(loaded), settings, digest(loaded.weights())]
+    identity = [workload, version, _source_digest(load_attribute(workload)), settings, digest(loaded.weights())]
     folder = Path(scratch) if scratch else cache_folder("references")
     folder.mkdir(exist_ok=True)
 
@@ -117,9 +117,9 @@ def _cached(file: Path, compute: Callable[..., Arrays], *arguments: Any) -> Arra
     return arrays
 
 
-def _source_digest(workload: Workload) -> str:
+def _source_digest(workload: type) -> str:
     """Of the code beside the workload, so that an edit never meets the answers from before it."""
-    folder = Path(inspect.getfile(type(workload))).parent
+    folder = Path(inspect.getfile(workload)).parent
     patterns = ("*.py", "*/*.py") if (folder.parent / "__init__.py").exists() else (f"{folder.name}/*.py",)
     files = sorted(file for pattern in patterns for file in folder.parent.glob(pattern))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -8,20 +8,20 @@ import traceback
 from typing import Any
 
 from ..contract.stages import listening
-from .ceilings import measure_ceilings
-from .channel import Activity, Channel, Heartbeat, Message
-from .conformance import conform
-from .device_checks import check_device
-from .failure import classify
-from .inspection import Inspection
-from .ledger import Ledger
+from ..failure import classify
+from ..process.channel import Activity, Channel, Heartbeat, Message
+from .checks.log import CheckLog
+from .loaded_backend import LoadedBackend
 from .loading import import_backend, load_attribute
-from .memory import peak_resident_bytes
-from .probe import describe_interpreter
-from .profiler import profile
+from .machine.ceilings import measure_ceilings
+from .machine.device_checks import check_device
+from .machine.interpreter import describe_interpreter
+from .machine.memory import peak_resident_bytes
+from .passes.conformance import conform
+from .passes.inspection import Inspection
+from .passes.profile import profile
+from .passes.round import Round
 from .reference import golden_values, make_references
-from .rig import Rig
-from .round import Round
 
 
 class Service:
@@ -31,7 +31,7 @@ class Service:
         """`mark_stages` makes stages ranges for an outside profiler in the timed turns too, at some cost."""
         self._mark_stages = mark_stages
         self._heartbeat = heartbeat
-        self._ledger = Ledger()
+        self._ledger = CheckLog()
 
     def handle(self, request: Message) -> Message:
         reply: Message
@@ -62,7 +62,7 @@ class Service:
         return golden_values(self._heartbeat, **arguments)
 
     def _load(self, **job: Any) -> Message:
-        self._rig = Rig(self._heartbeat, **job)
+        self._rig = LoadedBackend(self._heartbeat, **job)
         return self._rig.describe()
 
     def _ceilings(self, **arguments: Any) -> Message:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import torch
 
-from speechbench.worker.failure import describe, sentence
-from speechbench.worker.rig import Job
+from speechbench.failure import describe, sentence
+from speechbench.worker.loaded_backend import Job
 
 
 def obstacle_to(job: Job, compiler: str) -> str | None:

@@ -10,14 +10,14 @@ from typing import Any
 from speechbench import Invalid
 from speechbench.contract.accuracy import relative_errors
 from speechbench.contract.stages import listening
-from speechbench.worker.rig import Job, rig_for
-from speechbench.worker.stage_pass import StageClock, median_stages
+from speechbench.worker.loaded_backend import Job, load_backend
+from speechbench.worker.passes.stages import StageClock, median_stages
 
 from .simulated_queue import SimulatedQueue
 
 
 def time_stages_both_ways(job: Job, passes: int) -> dict[str, Any]:
-    with rig_for(job) as rig:
+    with load_backend(job) as rig:
         queue = SimulatedQueue() if rig.device.is_cpu else None
         wait = queue.wait if queue else rig.wait
 

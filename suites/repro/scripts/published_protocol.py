@@ -14,9 +14,9 @@ import torch
 from torch.nn.functional import linear
 
 import speechbench
-from speechbench.worker.memory import measure_peak
-from speechbench.worker.profiler import device_activity, planned_steps
-from speechbench.worker.rig import Job, Rig, rig_for
+from speechbench.worker.loaded_backend import Job, LoadedBackend, load_backend
+from speechbench.worker.machine.memory import measure_peak
+from speechbench.worker.passes.profile import device_activity, planned_steps
 
 from ...rnnt.batching import Batch
 from ...rnnt.step import FunctionStep
@@ -29,7 +29,7 @@ _TOP = 8
 class _Loop:
     """One turn of its loop. What a script's variables would keep alive until the next turn stays on this object."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: LoadedBackend) -> None:
         self._rig = rig
         self._backend: Any = rig.backend
         torch.manual_seed(_SEED)
@@ -65,7 +65,7 @@ def run_protocol(job: Job, batches: Sequence[Batch], schedule: dict[str, int], t
     """The mean step under the profiler, and the same steps without it before and after."""
     recorded = planned_steps(**schedule)
     tops: list[list[list[Any]]] = []
-    with rig_for(job) as rig:
+    with load_backend(job) as rig:
         loop, on_device = _Loop(rig), device_activity(rig.device.type)
 
         def keep(profiler: Any) -> None:
@@ -126,7 +126,7 @@ def _top(events: Any, by_device: bool, steps: int) -> list[list[Any]]:
 
 def time_sortings(job: Job, sortings: dict[str, Sequence[Batch]], rounds: int) -> dict[str, Any]:
     """A step's time on each list of batches, taken in turns, and the speed-up of the last over the first."""
-    with rig_for(job) as rig:
+    with load_backend(job) as rig:
         loop = _Loop(rig)
 
         def one_pass(batches: Sequence[Batch]) -> None:
@@ -143,7 +143,7 @@ def time_sortings(job: Job, sortings: dict[str, Sequence[Batch]], rounds: int) -
 
 def measure_memory(job: Job, as_published: bool) -> int | None:
     """The peak that the case's batch adds: in the suite's step, or in the published loop's second turn."""
-    with rig_for(job) as rig:
+    with load_backend(job) as rig:
         shapes, prepared = job["case"]["data"]["batches"][0], None if as_published else rig.prepare(0, 0)
         with measure_peak(rig.device) as peak:
             if prepared is None:

@@ -10,22 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from speechbench import UsageError
-from speechbench.cli.progress import show_progress
-from speechbench.cli.running import say_failures
 from speechbench.contract.errors import unknown_name
-from speechbench.files import write_atomically
+from speechbench.experiment import Experiment, without_private_data
+from speechbench.failure import Failure
+from speechbench.io.files import write_atomically
 from speechbench.plan.build import build_plan, parse_memory
-from speechbench.plan.model import Arm, Plan, PlannedCase
+from speechbench.plan.model import BackendConfig, Plan, PlannedCase
 from speechbench.plan.request import Request
+from speechbench.process import machine
 from speechbench.report import cells, content
 from speechbench.report.table import Table
 from speechbench.report.terminal import lay_out, wrapped
-from speechbench.results import machine
+from speechbench.report.toolkit import say_failures, show_progress
 from speechbench.results.folder import claim, new_folder
-from speechbench.results.privacy import anonymous
-from speechbench.runner.hosts import Hosts
-from speechbench.tools.lab import Lab
-from speechbench.worker.failure import Failure
+from speechbench.run.servers import ForkServers
 
 from ..batching import Batch, padded_cells
 from ..shapes import load_shapes
@@ -55,7 +53,7 @@ class Fit:
 def fit_backends(request: Request, memory: str, by: str, longest_s: float, out: Path | None) -> int:
     """Returns the exit status."""
     budget = _checked_budget(request, memory, by, out)
-    with Hosts() as hosts:
+    with ForkServers() as hosts:
         plan = build_plan(replace(request, settings=[*request.settings, "batch_size=1"], rounds=1, seconds=0.05), hosts)
         if len(plan.cases) > 1:
             raise UsageError("fit takes one value for each key of --set.")
@@ -66,7 +64,7 @@ def fit_backends(request: Request, memory: str, by: str, longest_s: float, out: 
         for arm in plan.backends:
             arm.companion = None
         with claim(folder), show_progress(live=True) as progress:
-            lab = Lab(request, hosts, folder, progress)
+            lab = Experiment(request, hosts, folder, progress)
             checked = lab.run("check", _with_batches(plan, [_CHECKED]))
             fits = [
                 Fit(row.backend, content.backend_title(row, plan), row.status, row.reason) for row in checked.results
@@ -80,7 +78,9 @@ def fit_backends(request: Request, memory: str, by: str, longest_s: float, out: 
                 if fit.status == "ok":
                     _fit(fit, _Trials(lab, plan, arm, sizing, by), budget, longest_s)
                 document = {**head, "backends": [asdict(each) for each in fits]}
-                write_atomically(folder / _FILE, anonymous(json.dumps(document, indent=1, ensure_ascii=False)) + "\n")
+                write_atomically(
+                    folder / _FILE, json.dumps(without_private_data(document), indent=1, ensure_ascii=False) + "\n"
+                )
     hardware = content.subtitle(checked).rpartition(", ")[0]
     print(wrapped(f"rnnt in {cells.size(budget)}: {hardware}; {len(sizing.table):,} utterances of {params['shapes']}"))
     print(f"\n{lay_out(_table(fits, by))}\n")
@@ -116,9 +116,9 @@ def _with_batches(plan: Plan, batches: list[Batch]) -> Plan:
 
 @dataclass(frozen=True)
 class _Trials:
-    lab: Lab
+    lab: Experiment
     plan: Plan
-    arm: Arm
+    arm: BackendConfig
     sizing: ByBatchSize
     by: str
 

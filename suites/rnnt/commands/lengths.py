@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from speechbench import UsageError
-from speechbench.contract.installing import need
+from speechbench.io.installing import need
 from speechbench.plan.parameters import Parameter
 
 _ROUNDING = Parameter(type="str", choices=["conv", "up", "down"])

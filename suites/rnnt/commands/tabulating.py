@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from speechbench import UsageError
-from speechbench.files import replacing
+from speechbench.io.files import replacing
 from speechbench.report.csv_rows import as_text
 
 from ..batching import Shape

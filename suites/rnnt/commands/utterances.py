@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from speechbench import UsageError
-from speechbench.contract.installing import need
-from speechbench.contract.tables import read_table
-from speechbench.contract.text_files import open_text, read_lines
+from speechbench.io.installing import need
+from speechbench.io.tables import read_table
+from speechbench.io.text_files import open_text, read_lines
 
 from ...audio.data_sets import HUB_PREFIX, hub_rows, parquet_rows
 from ...audio.manifests import TRANSCRIPT_KEYS, explained, find_audio, read_objects, seconds_in

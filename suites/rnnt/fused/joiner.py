@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from speechbench.contract import onednn
+from speechbench.backends import onednn
 
 from .tiles import Tile
 

@@ -14,7 +14,7 @@ import ctranslate2
 import torch
 
 from speechbench import Setup
-from speechbench.files import cache_folder
+from speechbench.io.files import cache_folder
 
 from ..models import SPECIAL_TOKENS
 from ..settings import Config, Options

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from speechbench.worker.feed import digest
+from speechbench.worker.inputs import digest
 from speechbench_suites.rnnt.pruned import bound_errors
 from speechbench_suites.rnnt.workload import RnntWorkload
 from support.command import SMOKE, flags, speechbench

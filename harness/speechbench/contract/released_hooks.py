@@ -1,0 +1,98 @@
+"""The adapter for workloads that are written with the hooks of speechbench 0.1, such as `adapt` and `tolerance`.
+
+The harness calls only `Workload`'s present hooks. `adapted` wraps a workload that overrides an earlier one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, cast
+
+from .backend import Arrays, Backend, Setup
+from .checker import Checker
+from .figures import CheckedCall, Figures
+from .optimizer import Optimizer
+from .short_form import ShortForm
+
+if TYPE_CHECKING:
+    from .workload import Workload
+
+_CHECKING_HOOKS = ("tolerance", "int8_tolerance", "errors", "eager_errors", "stage_errors", "further_errors")
+_HOOKS = (*_CHECKING_HOOKS, "per_item", "adapt", "optimized", "work", "metrics", "record")
+
+
+class ReleasedHooks:
+    """What each earlier hook does unless it is overridden: it asks the hook that has taken its place."""
+
+    per_item: frozenset[str] = frozenset()
+    #: What `Workload.figures` returned. The adapter sets it before it calls `work`, `metrics` and `record`.
+    _figures = Figures()
+
+    def adapt(self: Any, functions: ShortForm, setup: Setup) -> Any:
+        return self.build_backend(setup, functions, None)
+
+    def optimized(self: Any, optimizer: Optimizer, setup: Setup) -> Any:
+        return self.build_backend(setup, ShortForm(ModuleType("without functions")), optimizer)
+
+    def tolerance(self: Any, output: str) -> Any:
+        return self.checker().tolerance(output)
+
+    def int8_tolerance(self: Any, output: str) -> Any:
+        return self.checker().int8_tolerance(output)
+
+    def errors(self: Any, backend: Backend, answer: Arrays, expected: Arrays) -> Any:
+        return self.checker().errors(backend, answer, expected)
+
+    def eager_errors(self: Any, eager: Arrays, expected: Arrays) -> Any:
+        return self.checker().eager_errors(eager, expected)
+
+    def stage_errors(self: Any, backend: Backend, inputs: Arrays, expected: Arrays) -> Any:
+        return self.checker().stage_errors(backend, inputs, expected)
+
+    def further_errors(self: Any, backend: Backend, inputs: Arrays, expected: Arrays) -> Any:
+        return self.checker().further_errors(backend, inputs, expected)
+
+    def work(self, backend: Backend) -> Mapping[str, float]:
+        return self._figures.work
+
+    def metrics(self, backend: Backend, answer: Arrays, expected: Arrays, errors: Any) -> Mapping[str, float]:
+        return self._figures.metrics
+
+    def record(self, backend: Backend, inputs: Arrays, answer: Arrays) -> Any:
+        return self._figures.record
+
+
+class _Adapter:
+    """A workload's present hooks, answered by its earlier ones. Any other attribute is the workload's own."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._workload, name)
+
+    def build_backend(self, setup: Setup, functions: ShortForm, optimizer: Optimizer | None) -> Any:
+        if optimizer is not None:
+            return self._workload.optimized(optimizer, setup)
+        return self._workload.adapt(functions, setup)
+
+    def checker(self) -> Checker:
+        checker = Checker(per_item=self._workload.per_item or self._workload.checker().per_item)
+        for name in _CHECKING_HOOKS:
+            setattr(checker, name, getattr(self._workload, name))
+        return checker
+
+    def figures(self, backend: Backend, call: CheckedCall) -> Figures:
+        workload = self._workload
+        workload._figures = workload.figures(backend, call)
+        record = workload.record(backend, call.inputs, call.answer)
+        metrics = workload.metrics(backend, call.answer, call.expected, call.errors)
+        return Figures(workload.work(backend), metrics, record)
+
+
+def adapted(workload: Workload) -> Workload:
+    """The workload itself, or an adapter around it if it overrides any of the earlier hooks."""
+    if any(getattr(type(workload), name) is not getattr(ReleasedHooks, name) for name in _HOOKS):
+        return cast("Workload", _Adapter(workload))
+    return workload

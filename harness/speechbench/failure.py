@@ -1,0 +1,63 @@
+"""How something that went wrong becomes a row's status and reason."""
+
+from __future__ import annotations
+
+import re
+
+from .contract.errors import Invalid, Mismatch, Unavailable, UsageError
+
+_REASON_LENGTH = 400
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|can't allocate memory|cannot allocate memory|failed to allocate|bad_alloc|RESOURCE_EXHAUSTED"
+    r"|_ALLOC_FAILED",
+    re.IGNORECASE,
+)
+# Before torch 2.8, an operator without a kernel for a dtype raised a plain RuntimeError.
+_NO_KERNEL = re.compile(r"not implemented for '\w+'")
+
+
+class Failure(Exception):
+    """Ends a backend's part in one case."""
+
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.reason = reason
+
+
+def classify(error: BaseException, doing: str) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, (Unavailable, UsageError)):
+        return Failure("unavailable", sentence(message_of(error)))
+    if isinstance(error, Invalid):
+        return Failure("invalid", sentence(message_of(error)))
+    if isinstance(error, Mismatch):
+        return Failure("wrong", sentence(f"In {doing}, {message_of(error)}"))
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        return Failure("oom", sentence(f"It ran out of memory during {doing}: {describe(error)}"))
+    if isinstance(error, NotImplementedError) or _NO_KERNEL.search(str(error)):
+        return Failure("unsupported", sentence(f"It declines this case: {message_of(error) or 'not implemented'}"))
+    if isinstance(error, ImportError):
+        return import_failure(error)
+    return Failure("crashed", sentence(f"It failed during {doing}: {describe(error)}"))
+
+
+def import_failure(error: BaseException) -> Failure:
+    cause = error.__cause__
+    detail = describe(error) + (f" ({describe(cause)})" if cause else "")
+    return Failure("unavailable", sentence(f"It does not load: {detail}"))
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {message_of(error)}".rstrip(": ")
+
+
+def message_of(error: BaseException) -> str:
+    """The message on one line. The log has all of it."""
+    text = " ".join(str(error).encode(errors="backslashreplace").decode().split())
+    return text if len(text) <= _REASON_LENGTH else text[:_REASON_LENGTH] + "…"
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?", "…")) else text + "."

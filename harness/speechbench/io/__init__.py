@@ -1,0 +1,21 @@
+"""Reading users' files, downloading, caching and writing atomically: thin calls of libraries."""
+
+from .downloads import checked_download
+from .files import cache_folder, replacing, write_atomically
+from .installing import need
+from .tables import read_table
+from .text_files import LONGEST_LINE, decimal, open_text, read_lines, read_whole
+
+__all__ = [
+    "LONGEST_LINE",
+    "cache_folder",
+    "checked_download",
+    "decimal",
+    "need",
+    "open_text",
+    "read_lines",
+    "read_table",
+    "read_whole",
+    "replacing",
+    "write_atomically",
+]

@@ -1,0 +1,1 @@
+"""Starting, watching and ending worker processes. Nothing here knows what a benchmark is."""

@@ -1,0 +1,137 @@
+"""The parent's handle on a host: the interpreter that starts and reaps workers."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..failure import Failure, sentence
+from .channel import Channel, Message
+
+_OWN_PACKAGES = ("speechbench", "speechbench_data", "speechbench_suites")
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+# A first import of torch from a cold network disk can take minutes.
+_START_TIMEOUT_S = 300.0
+_REPLY_TIMEOUT_S = 120.0
+
+
+class ServerKey(NamedTuple):
+    """What has to be fixed before torch is imported. Backends with the same key share a host."""
+
+    python: str | None
+    threads: int
+    env: tuple[tuple[str, str], ...] = ()
+
+
+class ForkServer:
+    """Starting returns at once, so that several hosts can import torch side by side."""
+
+    def __init__(self, key: ServerKey, plug_ins: Iterable[str]) -> None:
+        ours, theirs = socket.socketpair()
+        self._channel = Channel(ours)
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._ready = False
+        self._launched = time.time()
+        #: How long it took to become ready.
+        self.start_s = 0.0
+        self._failure: Failure | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        settings = {
+            "fd": theirs.fileno(),
+            # macOS's system frameworks, Metal among them, are not safe after a fork.
+            "fork": os.environ.get("SPEECHBENCH_START_METHOD", "fork" if sys.platform == "linux" else "") == "fork",
+            "own_packages": _origins(_OWN_PACKAGES),
+            "plug_ins": _origins(plug_ins),
+        }
+        boot = Path(__file__).with_name("boot.py")
+        with theirs:
+            try:
+                self._process = subprocess.Popen(
+                    [key.python or sys.executable, "-u", str(boot), json.dumps(settings)],
+                    env=_environment(key),
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._output,
+                    stderr=subprocess.STDOUT,
+                    start_new_session=True,  # Ctrl-C goes to the parent alone, which then ends its hosts in order.
+                )
+            except OSError as error:
+                self._failure = Failure("unavailable", f"Its interpreter does not start: {error.strerror}.")
+
+    @property
+    def has_died(self) -> bool:
+        """It did start, so another may be started in its place."""
+        return self._ready and self._process is not None and self._process.poll() is not None
+
+    def wait_until_ready(self) -> None:
+        if not self._ready and self._failure is None:
+            try:
+                if greeting := self._channel.receive(_START_TIMEOUT_S):
+                    self._ready, self.start_s = True, greeting["ready_at"] - self._launched
+                cause = f"no answer within {_START_TIMEOUT_S:.0f} s"
+            except EOFError:
+                self._output.seek(0)
+                lines = self._output.read().decode(errors="replace").strip().splitlines()
+                cause = lines[-1][:400] if lines else "it ended without a word"
+            if not self._ready:
+                reason = f"Its interpreter cannot run a worker, which needs Python 3.9, torch and numpy: {cause}"
+                self._failure = Failure("unavailable", sentence(reason))
+        if self._failure:
+            raise self._failure
+
+    def start_worker(self, connection: int, heartbeat: int, log: int) -> int:
+        self.wait_until_ready()
+        reply = self._ask({"start": True}, [connection, heartbeat, log])
+        if reply is None:
+            raise Failure("crashed", "The interpreter that starts its workers has died.")
+        return int(reply["pid"])
+
+    def reap(self, pid: int) -> int | None:
+        """End a worker and all that it started. Returns its exit code, or minus its signal."""
+        reply = self._ask({"reap": pid})
+        return None if reply is None else int(reply["exit_code"])
+
+    def close(self) -> None:
+        self._channel.close()
+        self._output.close()
+        if self._process is not None:
+            self._process.terminate()
+            try:
+                self._process.wait(10)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.wait()
+
+    def _ask(self, request: Message, fds: Sequence[int] = ()) -> Message | None:
+        reply = None
+        try:
+            self._channel.send(request, fds)
+            reply = self._channel.receive(_REPLY_TIMEOUT_S)
+        except (EOFError, OSError):
+            pass
+        finally:
+            if reply is None:  # Also after Ctrl-C: a late reply would be taken for the next request's.
+                self.close()
+        return reply
+
+
+def _environment(key: ServerKey) -> dict[str, str]:
+    environment = dict(os.environ)
+    if key.python:  # These would show it the parent's packages.
+        environment.pop("PYTHONPATH", None)
+        environment.pop("PYTHONHOME", None)
+    return environment | dict.fromkeys(_THREAD_VARIABLES, str(key.threads)) | dict(key.env)
+
+
+def _origins(packages: Iterable[str]) -> dict[str, str]:
+    specs = {package: importlib.util.find_spec(package) for package in packages}
+    return {package: spec.origin for package, spec in specs.items() if spec and spec.origin}

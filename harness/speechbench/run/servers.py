@@ -1,0 +1,119 @@
+"""The hosts of the present round, and what they tell the planner about the machine."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..contract.errors import UsageError, unknown_name
+from ..failure import Failure
+from ..plan.model import BackendConfig, Plan
+from ..process import machine
+from ..process.fork_server import ForkServer, ServerKey
+from ..process.worker_process import Limits, WorkerProcess
+from ..results.environment import DEFAULT_INTERPRETER
+from ..results.model import Interpreter
+
+
+def key_of(arm: BackendConfig) -> ServerKey:
+    return ServerKey(arm.python, arm.threads, tuple(sorted(arm.env.items())))
+
+
+class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
+    def __init__(self) -> None:
+        self._hosts: dict[ServerKey, ForkServer] = {}
+        self._plug_ins: set[str] = set()
+        self._interpreters: dict[str | None, Interpreter | Failure] = {}
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._hosts:
+            self._hosts.popitem()[1].close()
+
+    def lend(self, plan: Plan) -> None:
+        """Let other interpreters import the packages that this plan's suite and backends are in."""
+        modules = [plan.workload.partition(":")[0], *(arm.source for arm in plan.backends)]
+        self._plug_ins = {module.partition(".")[0] for module in modules if not module.endswith(".py")}
+        for key in [key for key in self._hosts if key.python]:
+            self._hosts.pop(key).close()
+
+    def get(self, key: ServerKey) -> ForkServer:
+        if key in self._hosts and self._hosts[key].has_died:
+            self._hosts.pop(key).close()
+        if key not in self._hosts:
+            self._hosts[key] = ForkServer(key, self._plug_ins)
+        return self._hosts[key]
+
+    def start(self, arms: Iterable[BackendConfig]) -> None:
+        """Import torch in all of these backends' hosts at once, and wait, so that no import overlaps a timing."""
+        for host in [self.get(key_of(arm)) for arm in arms]:
+            with contextlib.suppress(Failure):  # Each of its backends gets this failure when it starts a worker.
+                host.wait_until_ready()
+
+    def start_seconds(self) -> float:
+        return max((host.start_s for host in self._hosts.values()), default=0.0)
+
+    def plain(self, python: str | None) -> ForkServer:
+        return self.get(ServerKey(python, self.default_threads()))
+
+    def interpreter(self, python: str | None) -> Interpreter:
+        """Raises `Failure` if it cannot run a worker."""
+        if python not in self._interpreters:
+            try:
+                self._interpreters[python] = Interpreter(**self._ask_once(python, "probe"))
+            except Failure as failure:
+                self._interpreters[python] = failure
+        found = self._interpreters[python]
+        if isinstance(found, Failure):
+            raise found
+        return found
+
+    def interpreters(self, pythons: Iterable[str | None]) -> dict[str, Interpreter]:
+        """Those of `pythons` that work, by the names that results.json gives them."""
+        found = {}
+        for python in dict.fromkeys(pythons):
+            with contextlib.suppress(Failure):
+                found[python or DEFAULT_INTERPRETER] = self.interpreter(python)
+        return found
+
+    def import_error(self, python: str | None, source: str) -> str | None:
+        """Why a backend's module does not load, as a sentence."""
+        try:
+            self._ask_once(python, "try_import", source=source)
+        except Failure as failure:
+            return failure.reason
+        return None
+
+    def _ask_once(self, python: str | None, do: str, **arguments: Any) -> Any:
+        with WorkerProcess(self.plain(python), Path(os.devnull), do, Limits(timeout_s=120.0)) as worker:
+            return worker.ask(do, **arguments)
+
+    def default_threads(self) -> int:
+        return machine.default_threads()
+
+    def best_device(self, python: str | None) -> str:
+        return next((name for found in self.interpreters([python]).values() for name in found.devices), "cpu")
+
+    def check_device(self, device: str, pythons: Sequence[str | None], must_be_present: bool) -> None:
+        if device == "cpu":
+            return
+        device_type, colon, index = device.partition(":")
+        present: dict[str, None] = {}
+        known = {"cpu": None}
+        for python in pythons:
+            for found in self.interpreters([python]).values():
+                known |= dict.fromkeys(found.device_types)
+                present |= dict.fromkeys(found.devices)
+            if {device, f"{device}:0", device.removesuffix(":0")} & present.keys() and device_type != "cpu":
+                return
+        if not present:
+            return  # No interpreter works, and the rows will say why.
+        if device_type not in known or (colon and (device_type == "cpu" or not index.isdecimal())):
+            raise unknown_name("device", device, known)
+        if must_be_present:
+            raise UsageError(f"the device {device} is not present. torch finds: {', '.join(present)}.")

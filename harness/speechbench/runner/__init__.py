@@ -1,1 +1,0 @@
-"""The parent side of a run: worker lifetime, inspections, and rounds of turns."""

@@ -1,1 +1,0 @@
-"""What composes the pipeline into the things that users run."""

@@ -1,0 +1,88 @@
+"""A backend's inputs: generated, placed on its device, kept for reuse, and watched for changes."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..contract.backend import Backend, to_numpy
+from ..contract.workload import Workload
+
+#: Timed calls alternate between these variants of the inputs.
+ROTATION = (0, 1)
+#: A round ends on this one, which its process has never seen. Higher ones are timed, but have no reference.
+UNSEEN = 2
+
+# Beyond this, batches are generated again for each call, outside the timer.
+_KEEP_BYTES = 2**31
+
+
+def digest(arrays: Mapping[str, Any]) -> str:
+    sha = hashlib.sha256()
+    for name, value in sorted(arrays.items()):
+        array = np.ascontiguousarray(value)
+        sha.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        sha.update(array.reshape(-1).view(np.uint8).data)
+    return sha.hexdigest()
+
+
+class InputCache:
+    def __init__(self, workload: Workload, backend: Backend, weights_digest: str) -> None:
+        self._workload = workload
+        self._backend = backend
+        self._kept: dict[tuple[int, int], dict[str, Any]] = {}
+        self._kept_bytes = 0
+        self._given = {"weights": weights_digest}
+        self._state = _fingerprints(backend.state())
+        self._placed_fingerprints: dict[int, dict[str, str]] = {}
+
+    def placed(self, batch: int, variant: int) -> dict[str, Any]:
+        if (batch, variant) in self._kept:
+            return self._kept[batch, variant]
+        inputs = self._workload.inputs(batch, variant)
+        if variant == 0 and str(batch) not in self._given:
+            self._given[str(batch)] = digest(inputs)
+        placed = self._backend.place(inputs)
+        size = sum(array.nbytes for array in inputs.values())
+        if batch == 0 or self._kept_bytes + size <= _KEEP_BYTES:
+            self._kept[batch, variant] = placed
+            self._kept_bytes += size
+        if batch == 0:
+            self._placed_fingerprints[variant] = _fingerprints(placed)
+        return placed
+
+    def preload(self) -> None:
+        """Place the rotating variants now, so that the device does not sit idle between timed calls."""
+        for batch in range(self._workload.batches):
+            for variant in ROTATION:
+                self.placed(batch, variant)
+                if (batch, variant) not in self._kept:
+                    return
+
+    def refill(self, variant: int, values_of: int) -> None:
+        """Make the first batch's tensors of one variant those of another, by copying its values into them."""
+        old, new = self._kept.pop((0, variant)), self.placed(0, values_of)
+        del self._placed_fingerprints[variant]
+        for name, value in new.items():
+            if isinstance(value, torch.Tensor) and value.is_contiguous() and value.shape == old[name].shape:
+                with torch.no_grad():
+                    new[name] = old[name].copy_(value)
+
+    def given_hash(self) -> str:
+        """A hash of the weights and of every batch so far."""
+        return hashlib.sha256(repr(sorted(self._given.items())).encode()).hexdigest()[:16]
+
+    def changed(self) -> list[str]:
+        """The names of the weights, and of the first batch's inputs, that no longer hold what they did."""
+        pairs = [(self._state, self._backend.state())]
+        pairs += [(before, self._kept[0, variant]) for variant, before in self._placed_fingerprints.items()]
+        return sorted({name for before, now in pairs for name, _ in before.items() - _fingerprints(now).items()})
+
+
+def _fingerprints(values: Mapping[str, Any]) -> dict[str, str]:
+    arrays = {name: to_numpy(value) for name, value in values.items() if hasattr(value, "__array__")}
+    return {name: digest({name: array}) for name, array in arrays.items() if not array.dtype.hasobject}

@@ -1,0 +1,1 @@
+"""What a worker can find out about its interpreter, devices and memory."""

@@ -1,0 +1,156 @@
+"""The peak memory that a piece of work adds, on the device that it runs on."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from ...contract.device import Device
+
+_SAMPLE_EVERY_S = 0.0005
+_SCAN_EVERY_S = 0.01
+
+
+@dataclass
+class Peak:
+    """None is unknown. Memory readers say 0 for that, and no step runs in no memory."""
+
+    added_bytes: int | None = None
+    reserved_bytes: int | None = None
+    #: Sampled, so that a brief peak may have been missed.
+    is_lower_bound: bool = False
+
+
+@contextlib.contextmanager
+def measure_peak(device: Device, of_children: bool = False) -> Iterator[Peak]:
+    """The yielded `Peak` is filled in when the block ends. The block must wait for its own work."""
+    gc.collect()
+    device.synchronize()
+    peak = Peak()
+    meter: contextlib.AbstractContextManager[None]
+    if of_children:  # What another program holds on a device cannot be seen.
+        meter = _sampled_peak(peak, _children_bytes, _SCAN_EVERY_S) if device.is_cpu else contextlib.nullcontext()
+    elif device.is_cpu:
+        _return_freed_memory()
+        meter = _kernel_peak(peak) if _reset_resident_peak() else _sampled_peak(peak, resident_bytes)
+    elif hasattr(device.module, "max_memory_allocated"):
+        meter = _allocator_peak(peak, device)
+    else:
+        meter = _sampled_peak(peak, getattr(device.module, "current_allocated_memory", lambda: 0))
+    with meter:
+        yield peak
+    if hasattr(device.module, "driver_allocated_memory"):
+        peak.reserved_bytes = device.module.driver_allocated_memory()
+    peak.added_bytes = max(peak.added_bytes or 0, 0) or None
+    peak.reserved_bytes = peak.reserved_bytes or None
+
+
+def resident_bytes() -> int:
+    """0 if unknown."""
+    with contextlib.suppress(OSError, KeyError):
+        return _status()["VmRSS"]
+    with contextlib.suppress(ImportError):  # Another interpreter may lack it.
+        return int(importlib.import_module("psutil").Process().memory_info().rss)
+    return 0
+
+
+def peak_resident_bytes() -> int:
+    with contextlib.suppress(OSError, KeyError):
+        return _status()["VmHWM"]
+    return resident_bytes()
+
+
+def device_memory(device: Device) -> tuple[int, int | None]:
+    """What this process's allocator holds on the device, and what the device has free."""
+    module = device.module
+    if hasattr(module, "driver_allocated_memory") and hasattr(module, "recommended_max_memory"):
+        held = module.driver_allocated_memory()
+        return held, module.recommended_max_memory() - held
+    with contextlib.suppress(AttributeError, RuntimeError):
+        return module.memory_reserved(), module.mem_get_info()[0]
+    return 0, None
+
+
+def limit_device_memory(device: Device, limit: int | None) -> None:
+    """Make torch's allocator raise beyond `limit`. The parent watches the host's memory."""
+    module = device.module
+    if limit is not None and hasattr(module, "set_per_process_memory_fraction"):
+        total = module.recommended_max_memory() if device.type == "mps" else module.mem_get_info()[1]
+        module.set_per_process_memory_fraction(min(1.0, limit / total))
+
+
+@contextlib.contextmanager
+def _kernel_peak(peak: Peak) -> Iterator[None]:
+    before = _status()
+    yield
+    after = _status()
+    # Library code that the first call pages in is resident too, but it is shared and not the step's.
+    peak.added_bytes = after["VmHWM"] - before["VmRSS"] - max(after["RssFile"] - before["RssFile"], 0)
+
+
+@contextlib.contextmanager
+def _allocator_peak(peak: Peak, device: Device) -> Iterator[None]:
+    module = device.module
+    module.reset_peak_memory_stats()
+    before = module.memory_allocated()
+    yield
+    peak.added_bytes = module.max_memory_allocated() - before
+    if hasattr(module, "max_memory_reserved"):
+        peak.reserved_bytes = module.max_memory_reserved()
+
+
+@contextlib.contextmanager
+def _sampled_peak(peak: Peak, read: Callable[[], int], every_s: float = _SAMPLE_EVERY_S) -> Iterator[None]:
+    before = highest = read()
+    done = threading.Event()
+
+    def sample() -> None:
+        nonlocal highest
+        while not done.wait(every_s):
+            highest = max(highest, read())
+
+    sampler = threading.Thread(target=sample, daemon=True)
+    sampler.start()
+    try:
+        yield
+    finally:
+        done.set()
+        sampler.join()
+    peak.added_bytes, peak.is_lower_bound = max(highest, read()) - before, True
+
+
+def _children_bytes() -> int:
+    total = 0
+    with contextlib.suppress(ImportError):
+        psutil = importlib.import_module("psutil")
+        own = psutil.Process()
+        for child in own.children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                # Until it has started its program, a child shows this process's memory.
+                total += child.memory_info().rss if child.cmdline() != own.cmdline() else 0
+    return total
+
+
+def _status() -> dict[str, int]:
+    lines = (line.split() for line in Path("/proc/self/status").read_text(errors="replace").splitlines())
+    return {words[0].rstrip(":"): int(words[1]) * 1024 for words in lines if words[-1] == "kB"}
+
+
+def _reset_resident_peak() -> bool:
+    with contextlib.suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+        return {"VmHWM", "VmRSS", "RssFile"} <= _status().keys()
+    return False
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps freed blocks resident, and a step that reused them would seem to need nothing."""
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,0 +1,1 @@
+"""What a worker does in each pass, one file for each."""

@@ -1,0 +1,163 @@
+"""The profile pass: torch.profiler on a schedule, keeping every cycle."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import statistics
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.profiler import ProfilerActivity
+
+from ...contract.stages import listening
+from ...failure import Failure
+from ...io.files import write_atomically
+from ..inputs import ROTATION
+from ..loaded_backend import LoadedBackend
+
+# Followed by the step's number. torch's own range has one too, but it is off by one in some versions.
+_STEP_RANGE = "speechbench step "
+_TORCH_STEP_RANGE = "ProfilerStep"
+_MOST_OPERATORS = 200
+
+
+def planned_steps(wait: int, warmup: int, active: int, repeat: int) -> list[int]:
+    """The steps that a schedule records, counted from 0."""
+    cycle = wait + warmup + active
+    return [step for step in range(cycle * repeat) if step % cycle >= wait + warmup]
+
+
+def profile(rig: LoadedBackend, schedule: Mapping[str, int], folder: str, trace_stem: str) -> dict[str, Any]:
+    planned = planned_steps(**schedule)
+    on_device = device_activity(rig.device.type)
+    cycles = _Cycles(rig, Path(folder), trace_stem)
+
+    def run(step: int, doing: str) -> float:
+        batch, variant = step % rig.workload.batches, ROTATION[step % len(ROTATION)]
+        prepared = rig.prepare(batch, variant)
+        rig.wait()
+        with torch.profiler.record_function(f"{_STEP_RANGE}{step}"):
+            return rig.call(prepared, doing).seconds
+
+    rig.chore("the preparation of inputs")
+    rig.feed.preload()
+    run(1, "its first call")
+    plain_s = [run(step, "a call before the profile") for step in planned]
+    profiled_s = []
+    with (
+        listening(cycles.stage_range),
+        torch.profiler.profile(
+            activities=[ProfilerActivity.CPU, *on_device],
+            schedule=torch.profiler.schedule(**schedule),
+            on_trace_ready=cycles.keep,
+            record_shapes=True,
+        ) as profiler,
+    ):
+        for step in range(planned[-1] + 1):
+            profiled_s.append(run(step, "a profiled call"))
+            rig.chore("the profiler's own work")
+            profiler.step()
+    if cycles.steps != planned:
+        raise Failure("invalid", f"The profiler recorded steps {cycles.steps}, where {planned} were planned.")
+    return {
+        "planned_steps": planned,
+        "recorded_steps": cycles.steps,
+        "sorted_by": "device" if on_device else "cpu",
+        "operators": cycles.operators(by_device=bool(on_device)),
+        "overhead": statistics.median(profiled_s[step] / plain for step, plain in zip(planned, plain_s)) - 1,
+        "traces": cycles.traces,
+    }
+
+
+def eager_share(rig: LoadedBackend) -> float | None:
+    """The share of a step that is spent in torch's own operators, inside compiled graphs or outside."""
+    on_device = device_activity(rig.device.type)
+    if not (rig.device.is_cpu or on_device):
+        return None
+    prepared = rig.prepare(0, ROTATION[0])
+    with torch.profiler.profile(activities=[ProfilerActivity.CPU, *on_device]) as profiler:
+        seconds = rig.call(prepared, "a profiled call").seconds
+    rig.chore("the profiler's own work")
+    events = _host_events(profiler)
+    operators = [event for event in events if event.name.startswith("aten::")]
+    if rig.device.is_cpu:
+        return min(1.0, float(sum(event.self_cpu_time_total for event in operators)) * 1e-6 / seconds)
+    device_s = sum(map(_device_seconds, events))
+    return sum(map(_device_seconds, operators)) / device_s if device_s else None
+
+
+def _host_events(profiler: Any) -> list[Any]:
+    """A kernel is also an event of its own, but its time already stands with the operator that launched it."""
+    return [event for event in profiler.events() if event.device_type.name == "CPU"]
+
+
+def _device_seconds(event: Any) -> float:
+    microseconds = getattr(event, "self_device_time_total", None)
+    return float(event.self_cuda_time_total if microseconds is None else microseconds) * 1e-6
+
+
+def device_activity(device_type: str) -> list[Any]:
+    """Empty for the CPU, and for a device that the profiler cannot see into, such as MPS."""
+    names = () if device_type in ("cpu", "mps") else (device_type.upper(), "PrivateUse1")
+    supported = torch.profiler.supported_activities()
+    return [getattr(ProfilerActivity, name) for name in names if getattr(ProfilerActivity, name, None) in supported][:1]
+
+
+class _Cycles:
+    """Gathers each cycle as it ends. The profiler itself keeps only the last."""
+
+    def __init__(self, rig: LoadedBackend, folder: Path, trace_stem: str) -> None:
+        self._rig = rig
+        self._folder = folder
+        self._trace_stem = trace_stem
+        self._stages: set[str] = set()
+        self._totals: dict[str, list[float]] = defaultdict(lambda: [0, 0.0, 0.0])
+        self.steps: list[int] = []
+        self.traces: list[str] = []
+
+    def stage_range(self, name: str) -> contextlib.AbstractContextManager[None]:
+        self._stages.add(name)
+        return self._rig.device.profiler_range(name)
+
+    def keep(self, profiler: Any) -> None:
+        self._save_trace(profiler)
+        events = _host_events(profiler)
+        steps = [event for event in events if event.name.startswith(_STEP_RANGE)]
+        self.steps += sorted(int(event.name.removeprefix(_STEP_RANGE)) for event in steps)
+        # By time and not by parent: backward runs on another thread, and inputs are prepared between the ranges.
+        spans = sorted((event.time_range.start, event.time_range.end) for event in steps)
+        for event in events:
+            index = bisect.bisect(spans, (event.time_range.start, float("inf"))) - 1
+            if index >= 0 and event.time_range.end <= spans[index][1] and not event.name.startswith(_TORCH_STEP_RANGE):
+                totals = self._totals[self._title(event.name)]
+                totals[0] += 1
+                totals[1] += event.self_cpu_time_total * 1e-6
+                totals[2] += _device_seconds(event)
+
+    def operators(self, by_device: bool) -> list[dict[str, Any]]:
+        ranked = sorted(self._totals.items(), key=lambda item: -item[1][2 if by_device else 1])
+        steps = len(self.steps)
+        return [
+            {"name": name, "calls": n / steps, "cpu_s": cpu / steps, "device_s": device / steps if by_device else None}
+            for name, (n, cpu, device) in ranked[:_MOST_OPERATORS]
+        ]
+
+    def _title(self, name: str) -> str:
+        """A range's own time is Python, or a library that torch does not dispatch."""
+        if name.startswith(_STEP_RANGE):
+            return "(outside operators and stages)"
+        return f"(outside operators, in {name})" if name in self._stages else name
+
+    def _save_trace(self, profiler: Any) -> None:
+        name = f"{self._trace_stem}.cycle{len(self.traces) + 1}.json"
+        with tempfile.TemporaryDirectory() as scratch:
+            exported = Path(scratch) / "trace.json"
+            profiler.export_chrome_trace(str(exported))
+            (self._folder / name).parent.mkdir(exist_ok=True)
+            write_atomically(self._folder / name, exported.read_bytes())
+        self.traces.append(name)
