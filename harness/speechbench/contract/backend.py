@@ -109,6 +109,30 @@ class Backend(ABC):
         """Sentences for the row, about what ran and where."""
         return []
 
+    # The harness never calls the methods below. A suite's checker and figures do, and never while timing.
+
+    def run_stages(self, given: Arrays) -> Arrays:
+        """Run each stage of the step alone on its input in `given`, and return the stages' outputs by name.
+
+        This lets a checker name the stage that is wrong. A backend that cannot run its stages apart returns nothing.
+        """
+        return {}
+
+    def further_answer(self, inputs: Arrays) -> Arrays:
+        """The outputs of an extra call that only the checker needs, such as a pruned loss with its pruning off."""
+        return {}
+
+    def work_per_step(self) -> Mapping[str, float]:
+        """The "flops" or "bytes" of one step, if they differ from the workload's own count."""
+        return {}
+
+    def observe_step(self, inputs: Arrays) -> Mapping[str, Any]:
+        """JSON that the backend measures about itself on `inputs`, such as the time to its first token.
+
+        The suite turns it into figures for the backend's row.
+        """
+        return {}
+
 
 def precision_of(backend: Backend) -> str:
     """The run's dtype, or the coarser precision that the backend declares."""
