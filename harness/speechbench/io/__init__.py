@@ -1,5 +1,6 @@
 """Reading users' files, downloading, caching and writing atomically: thin calls of libraries."""
 
+from .cache import cached_folder
 from .downloads import checked_download
 from .files import cache_folder, replacing, write_atomically
 from .installing import need
@@ -9,6 +10,7 @@ from .text_files import LONGEST_LINE, decimal, open_text, read_lines, read_whole
 __all__ = [
     "LONGEST_LINE",
     "cache_folder",
+    "cached_folder",
     "checked_download",
     "decimal",
     "need",
