@@ -1,4 +1,4 @@
-"""Running the real command."""
+"""Running the `speechbench` command, and reading what it wrote."""
 
 import json
 import os
@@ -6,6 +6,9 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+from .in_process import call_main
+from .servers import shared_servers
 
 COMMAND = [sys.executable, "-m", "speechbench"]
 SMOKE = ["run", "rnnt", "--preset", "smoke", "--device", "cpu"]
@@ -27,7 +30,7 @@ class Outcome:
 
     @property
     def rows(self):
-        """By label, for a run of one case."""
+        """The rows by their backend's label. Only for a run of one case."""
         return {row["backend"]: row for row in self.document["results"]}
 
     def log(self, label):
@@ -35,11 +38,43 @@ class Outcome:
 
 
 def speechbench(*arguments, out=None, env=None, cwd=None, stdin=""):
-    words = [*COMMAND, *map(str, arguments), *(["--out", str(out)] if out else [])]
+    """Run the command in this process, on shared fork servers. `env` adds to the environment.
+
+    What cannot be done faithfully here is given to `whole_run`.
+    """
+    words = _words(arguments, out)
+    if _needs_own_process(words, env or {}):
+        return whole_run(*arguments, out=out, env=env, cwd=cwd, stdin=stdin)
+    with shared_servers():
+        return Outcome(*call_main(words, env or {}, cwd, stdin), out)
+
+
+def whole_run(*arguments, out=None, env=None, cwd=None, stdin=""):
+    """Run the real command in a process of its own. It costs seconds, so use it where the process is what is tested."""
     done = subprocess.run(
-        words, capture_output=True, text=True, env={**os.environ, **(env or {})}, cwd=cwd, input=stdin, timeout=900
+        [*COMMAND, *_words(arguments, out)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+        input=stdin,
+        timeout=900,
     )
     return Outcome(done.returncode, done.stdout, done.stderr, out)
+
+
+def _words(arguments, out):
+    words = [str(argument) for argument in arguments]
+    if out:
+        words += ["--out", str(out)]
+    return words
+
+
+def _needs_own_process(words, env):
+    if "--in-process" in words:  # The backend would change this process's threads, modules and environment.
+        return True
+    # Python reads these once, when it starts.
+    return any(name.startswith(("LANG", "LC_", "PYTHON")) and name != "PYTHONPATH" for name in env)
 
 
 def flags(flag, values):
