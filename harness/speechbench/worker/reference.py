@@ -99,7 +99,7 @@ def load_reference(file: str | Path) -> Arrays:
 
 def _eager_errors(workload: Workload, inputs: Arrays, expected: Arrays, precision: str, device: str) -> Arrays:
     eager = workload.reference(inputs, getattr(torch, DTYPES[precision]), Device(device).torch_device)
-    errors = workload.eager_errors(eager, expected)
+    errors = workload.checker().eager_errors(eager, expected)
     # Where eager torch overflows it is no yardstick, and must not excuse any error.
     return {name: np.array(error) for name, error in errors.items() if math.isfinite(error)}
 

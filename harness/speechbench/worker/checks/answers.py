@@ -39,6 +39,7 @@ class AnswerChecker:
     def __init__(self, rig: LoadedBackend, references: Mapping[str, Any], ledger: CheckLog) -> None:
         self._rig = rig
         self._ledger = ledger
+        self._checker = rig.workload.checker()
         self._files: list[str] = references["files"]
         self._item_files: list[str] = references["item_files"]
         self._anchor: Mapping[str, float] = references["anchor"]
@@ -50,11 +51,11 @@ class AnswerChecker:
         return self._expected[variant]
 
     def tolerance(self, output: str) -> float:
-        precision, in_fp32 = self._rig.precision, self._rig.workload.tolerance(output)
+        precision, in_fp32 = self._rig.precision, self._checker.tolerance(output)
         if precision == "fp32":
             return in_fp32
         if precision == "int8":
-            return self._rig.workload.int8_tolerance(output)
+            return self._checker.int8_tolerance(output)
         rounding = torch.finfo(getattr(torch, DTYPES[precision])).eps
         return max(in_fp32, rounding, _ANCHOR_FACTOR * self._anchor.get(output, 0.0))
 
@@ -93,13 +94,13 @@ class AnswerChecker:
         """The suite's checks that need calls of their own. Returns the errors of those that are not of stages."""
         rig = self._rig
         rig.calling("the check of its stages")
-        stages = rig.workload.stage_errors(rig.backend, inputs, expected)
+        stages = self._checker.stage_errors(rig.backend, inputs, expected)
         for name in self._beyond_tolerance(stages)[:1]:
             self.accept({name: stages[name]}, "stages", "the first stage that diverges")
         if stages:
             self.accept(stages, "stages", "its stages")
         rig.calling("the suite's further checks")
-        if further := rig.workload.further_errors(rig.backend, inputs, expected):
+        if further := self._checker.further_errors(rig.backend, inputs, expected):
             self.accept(further, "further checks", "the suite's further checks")
         return further
 
@@ -122,7 +123,7 @@ class AnswerChecker:
 
     def _errors(self, answer: Arrays, expected: Arrays, name: str, when: str) -> dict[str, float]:
         try:
-            return self._rig.workload.errors(self._rig.backend, answer, expected)
+            return self._checker.errors(self._rig.backend, answer, expected)
         except Mismatch as mismatch:
             raise self._ledger.failed(name, "wrong", f"In {when}, {mismatch}.") from None
 
@@ -135,7 +136,7 @@ class AnswerChecker:
         try:
             again = rig.read(rig.call(rig.prepare(0, variant), "a repeat of a wrong call").outputs)
             growth = {**again, **{name: again[name] - answer[name] for name in wrong}}
-            errors = rig.workload.errors(rig.backend, growth, self._expected[variant])
+            errors = self._checker.errors(rig.backend, growth, self._expected[variant])
         except Exception:
             return  # The wrong answer remains the finding.
         # An answer that was zero, because it was read too early, grows by the right one too.
