@@ -7,7 +7,7 @@ from scipy import stats
 from speechbench.analysis.comparison import compare_runs
 from speechbench.analysis.gate import Contest, gate, gate_run
 from speechbench.analysis.statistics import Estimate, unpaired_speedup
-from speechbench.analysis.summary import summarise
+from speechbench.analysis.summary import summarised
 from speechbench.cli.gating import exit_status
 from support.planning import results_with
 
@@ -49,7 +49,7 @@ def test_a_row_that_is_no_longer_ok_fails_the_gate(status, expected):
     new, paired = results_with({"a": 1.0}), results_with({"old": 1.0, "new": 1.0})
     for results in (new, paired):
         results.results[-1].status = status
-        summarise(results)
+    new, paired = summarised(new), summarised(paired)
     assert statuses(compared(results_with({"a": 1.0}), new).gate) == statuses(gate_run(paired)) == expected
 
 

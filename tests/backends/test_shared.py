@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from speechbench import UsageError
-from speechbench.analysis.summary import summarise
+from speechbench.analysis.summary import summarised
 from speechbench.results.model import Compilation
 from support.command import SMOKE, flags, speechbench
 from support.planning import plan_for, results_with
@@ -62,7 +62,7 @@ def test_compiling_pays_off_only_where_it_is_faster():
     results = results_with({"base": 2.0, "fast": 1.0, "same": 2.0})
     for row, first_call_s in zip(results.results, (2.0, 100.0, 100.0)):
         row.load_s, row.first_call_s, row.compilation = 1.0, first_call_s, Compilation()
-    summarise(results)
+    results = summarised(results)
     _, fast, same = (row.compilation for row in results.results)
     assert (fast.cold_s, fast.break_even_steps) == (pytest.approx(100, abs=0.01), pytest.approx(99, abs=1))
     assert same.break_even_steps is None

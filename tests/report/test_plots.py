@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 
-from speechbench.analysis.summary import summarise
+from speechbench.analysis.summary import summarised
 from speechbench.report import render
 from speechbench.report.plots import make_plots
 from support.planning import results_with
@@ -43,7 +43,7 @@ def test_bars_dots_and_whiskers_are_the_rows_figures():
 def test_a_sweep_has_one_line_a_backend_with_a_gap_where_a_row_failed():
     results = results_with(TIMES, settings=["vocab=100,400,200"])
     results.results[-1].status = "oom"
-    summarise(results)
+    results = summarised(results)
     lines = axes_by_kind(results)["sweep"].lines
     assert [list(line.get_xdata()) for line in lines] == [[100, 200, 400]] * 3
     assert list(lines[1].get_ydata()) == pytest.approx([0.1, 0.3, 0.2], rel=0.01)
@@ -53,7 +53,7 @@ def test_a_sweep_has_one_line_a_backend_with_a_gap_where_a_row_failed():
 def test_a_row_that_is_not_ok_is_not_drawn():
     results = results_with(TIMES)
     results.results[1].status = "wrong"
-    summarise(results)
+    results = summarised(results)
     assert [label.get_text() for label in axes_by_kind(results)["memory"].get_yticklabels()] == ["base", "slow"]
 
 

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from speechbench.analysis.summary import summarise
+from speechbench.analysis.summary import summarised
 from speechbench.report import FORMATS, render
 from speechbench.report.overview import render_overview
 from speechbench.results.model import Exhibit, Reproduction
@@ -17,8 +17,7 @@ def results():
     results = results_with({"base": 2.0, "fast": 0.5, "broken": 0.001}, preset="batch-30")
     results.results[1].approximation = "it prunes"
     results.results[2].status, results.results[2].reason = "wrong", "Its loss is off."
-    summarise(results)
-    return results
+    return summarised(results)
 
 
 @pytest.mark.parametrize("name", ["table", "markdown", "html"])
@@ -39,7 +38,7 @@ def test_the_csv_gives_no_figures_for_a_row_that_is_not_ok(results):
 def test_a_run_without_any_ok_row_still_has_a_report(results, name):
     for row in results.results:
         row.status, row.reason = "oom", "It was too large."
-    summarise(results)
+    results = summarised(results)
     assert render(results, name).count("It was too large.") == 3
 
 

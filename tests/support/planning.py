@@ -1,6 +1,6 @@
 """Plans and results made without starting a worker."""
 
-from speechbench.analysis.summary import summarise
+from speechbench.analysis.summary import summarised
 from speechbench.plan.build import build_plan
 from speechbench.plan.request import Request
 from speechbench.results.model import Environment, Results
@@ -37,5 +37,4 @@ def results_with(times, **request):
         row.stages = {"joiner": step / 4, "loss": step * 3 / 4}
         row.counters = {"frames": 100.0}
     results = Results(environment=Environment(cpu="A test CPU", usable_cpus=2), plan=plan, results=rows)
-    summarise(results)
-    return results
+    return summarised(results)

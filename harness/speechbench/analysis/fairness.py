@@ -1,48 +1,60 @@
-"""Whether two rows did the same work, and what is declared to differ between them."""
+"""Whether two rows did the same work, and which of their settings are known to differ."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
-from ..plan.model import BackendConfig
+from ..plan.model import BackendConfig, Plan
 from ..results.model import Row
 
+ONE_ROUND = "One round gives a time, but no interval and no verdict."
 
-def unfair_because(row: Row, arm: BackendConfig, other: Row, other_arm: BackendConfig) -> str | None:
-    """Why no ratio between these rows is fair, as a sentence, or None."""
+
+def config_of(row: Row, plan: Plan) -> BackendConfig:
+    return next(config for config in plan.backends if config.label == row.backend)
+
+
+def no_ratio(causes: Sequence[str]) -> str:
+    return f"No ratio, since {'; '.join(causes)}."
+
+
+def unfair_because(row: Row, other: Row, plan: Plan) -> str | None:
+    """A sentence that says why a ratio of these two rows of one run would be unfair. None if it is fair."""
     if other.status != "ok":
-        return f"No ratio, since {other.backend} is {other.status}."
+        return no_ratio([f"{other.backend} is {other.status}"])
     causes = other_work(row, other, other.backend)
-    for each, planned in ((row, arm.threads), (other, other_arm.threads)):
+    for each in (row, other):
+        planned = config_of(each, plan).threads
         if each.threads != planned and row.threads != other.threads:
             causes.append(f"{each.backend} changed torch's threads from {planned} to {each.threads}")
     if len(row.rounds) != len(other.rounds):
         causes.append(f"its rounds are not paired with those of {other.backend}")
-    return f"No ratio, since {'; '.join(causes)}." if causes else None
+    return no_ratio(causes) if causes else None
 
 
 def other_work(row: Row, other: Row, other_name: str) -> list[str]:
-    causes = [f"it was given other inputs than {other_name}"] * (row.inputs_hash != other.inputs_hash)
+    """One clause for each sign that `row` did different work than `other`."""
+    causes = []
+    if row.inputs_hash != other.inputs_hash:
+        causes.append(f"it was given other inputs than {other_name}")
     for name in sorted(row.counters.keys() & other.counters.keys()):
-        if not math.isclose(row.counters[name], other.counters[name]):
-            causes.append(f"it did {row.counters[name]:g} {name} a step and {other_name} {other.counters[name]:g}")
+        own, theirs = row.counters[name], other.counters[name]
+        if not math.isclose(own, theirs):
+            causes.append(f"it did {own:g} {name} per step and {other_name} did {theirs:g}")
     return causes
 
 
-def declared_differences(row: Row, arm: BackendConfig, other: Row, other_arm: BackendConfig) -> list[str]:
-    """What a ratio between these rows includes, besides the backends themselves."""
-    own, theirs = _settings(row, arm), _settings(other, other_arm)
-    shared = [name for name in own if name in theirs and own[name] != theirs[name]]
-    differences = [f"{name} {own[name]} against {theirs[name]}" for name in shared]
-    for name in sorted(arm.env.keys() | other_arm.env.keys()):
-        if arm.env.get(name) != other_arm.env.get(name):
-            differences.append(
-                f"{name} {arm.env.get(name, 'as inherited')} against {other_arm.env.get(name, 'as inherited')}"
-            )
-    return differences
+def declared_differences(row: Row, config: BackendConfig, other: Row, other_config: BackendConfig) -> list[str]:
+    """The settings that differ between two rows. Their ratio includes the effect of these."""
+    own, theirs = _settings(row, config), _settings(other, other_config)
+    pairs = [(name, own[name], theirs[name]) for name in own if name in theirs]
+    for name in sorted(config.env.keys() | other_config.env.keys()):
+        pairs.append((name, config.env.get(name, "as inherited"), other_config.env.get(name, "as inherited")))
+    return [f"{name} {value} against {other_value}" for name, value, other_value in pairs if value != other_value]
 
 
-def _settings(row: Row, arm: BackendConfig) -> dict[str, object]:
+def _settings(row: Row, config: BackendConfig) -> dict[str, object]:
     versions = {name: version for name, version in row.versions.items() if name != "numpy"}
-    common = {"device": arm.device, "precision": row.precision, "threads": arm.threads}
-    return {**common, **arm.options, **row.numeric_flags, **versions}
+    common = {"device": config.device, "precision": row.precision, "threads": config.threads}
+    return {**common, **config.options, **row.numeric_flags, **versions}

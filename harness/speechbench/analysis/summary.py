@@ -1,50 +1,44 @@
-"""Everything in results.json that follows from the raw samples."""
+"""The times, rates, ratios and warnings in results.json, all of which follow from the raw samples."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
-from ..plan.model import BackendConfig, Plan
-from ..results.model import Ceiling, Results, Row
-from .fairness import declared_differences, unfair_because
+from ..plan.model import Plan
+from ..results.model import Environment, Part, Results, Row
+from .fairness import ONE_ROUND, config_of, declared_differences, unfair_because
 from .statistics import compare_paired, log_interval, process_medians, step_time
 from .warnings import run_warnings
 
 FAILING_STATUSES = ("wrong", "invalid", "crashed", "timeout")
-# Beyond this the ceiling is none: it was measured at a busy moment, or the step's data stays in the cache.
+# A larger share means that the ceiling does not apply: it was measured at a busy moment, or the data stays in cache.
 _IMPOSSIBLE_SHARE = 1.5
 
 
 def summarised(results: Results) -> Results:
-    """A copy with times, rates, ratios and warnings filled in from the samples."""
-    copy = results.model_copy(deep=True)
-    summarise(copy)
-    return copy
+    """New results with the times, rates, ratios and warnings that follow from the samples.
 
-
-def summarise(results: Results) -> None:
-    """Fill in times, rates, ratios and warnings. The samples stay as they are."""
-    parts = results.by_suite()
-    for part in parts:
-        _summarise_suite(part)
-    results.warnings = list(dict.fromkeys(warning for part in parts for warning in run_warnings(part, len(parts) > 1)))
-
-
-def _summarise_suite(results: Results) -> None:
-    plan = results.plan
-    arms = {arm.label: arm for arm in plan.backends}
-    for rows in by_case(results).values():
-        for row in rows.values():
-            # With a declared precision the step mixes dtypes, and no one ceiling bounds it.
-            is_mixed = row.precision != arms[row.backend].dtype
-            _summarise_times(row, plan, [] if is_mixed else results.environment_of(row).ceilings)
-        for row in rows.values():
-            _compare(row, rows, arms, plan)
-            _weigh_compilation(row, rows[plan.backends[0].label])
+    The argument and its rows are not changed. Results without times, such as a validation's, come back as they are.
+    """
+    if not results.plan.mode.has_times:
+        return results
+    finished: dict[tuple[str, str, str], Row] = {}
+    for part in results.by_suite():
+        for rows in by_case(part).values():
+            timed = {label: _with_times(row, part.plan, part.environment_of(row)) for label, row in rows.items()}
+            baseline = timed[part.plan.backends[0].label]
+            for row in timed.values():
+                compared = _with_ratios(row, timed, part.plan)
+                finished[row.suite, row.case, row.backend] = _with_start_cost(compared, baseline)
+    new_rows = [finished[row.suite, row.case, row.backend] for row in results.results]
+    results = results.model_copy(update={"results": new_rows})
+    return results.model_copy(update={"warnings": run_warnings(results)})
 
 
 def by_case(results: Results) -> dict[str, dict[str, Row]]:
+    """The rows of one suite, by the name of their case and then by their backend's label."""
     cases: dict[str, dict[str, Row]] = {}
     for row in results.results:
         cases.setdefault(row.case, {})[row.backend] = row
@@ -52,8 +46,8 @@ def by_case(results: Results) -> dict[str, dict[str, Row]]:
 
 
 def failures(results: Results) -> list[str]:
-    """Why the run exits with status 1. Empty if it does not."""
-    named = {arm.label for plan in results.plan.by_suite() for arm in plan.backends if arm.named}
+    """The reasons for the run to exit with status 1. The list is empty if the run succeeded."""
+    named = {config.label for plan in results.plan.by_suite() for config in plan.backends if config.named}
     causes = [
         f"{row.backend} is {row.status}"
         for row in results.results
@@ -64,69 +58,89 @@ def failures(results: Results) -> list[str]:
     return list(dict.fromkeys(causes))
 
 
-def _summarise_times(row: Row, plan: Plan, ceilings: Sequence[Ceiling]) -> None:
-    row.median_s = row.median_low_s = row.median_high_s = None
-    rates = _by_rate_name(row.counters | row.output_counters | row.work, plan)
-    row.metrics = {name: value for name, value in row.metrics.items() if name not in (*rates, "share_of_ceiling")}
-    if row.status != "ok":
-        return
-    row.median_s = step_time(row.rounds)
-    row.metrics |= {name: amount / row.median_s for name, amount in rates.items()}
-    for part in row.breakdown:
-        if part.share:
-            seconds = part.share * row.median_s
-            part.metrics |= {name: amount / seconds for name, amount in _by_rate_name(part.counters, plan).items()}
-    for ceiling in ceilings:
-        if row.work and (ceiling.device, ceiling.dtype, ceiling.threads) == (row.device, row.precision, row.threads):
-            shares = [
-                row.work.get("flops", 0) / max(ceiling.flops, ceiling.onednn_flops or 0),
-                row.work.get("bytes", 0) / ceiling.bytes,
-            ]
-            if (share := max(shares) / row.median_s) < _IMPOSSIBLE_SHARE:
-                row.metrics["share_of_ceiling"] = share
-    if len(row.rounds) > 1:
-        _, row.median_low_s, row.median_high_s = log_interval(process_medians(row.rounds))
-
-
-def _by_rate_name(amounts: Mapping[str, float], plan: Plan) -> dict[str, float]:
-    own_names = {plan.throughput_counter: plan.throughput}
-    return {own_names.get(name) or f"{name}_per_second": amount for name, amount in amounts.items()}
-
-
-def _weigh_compilation(row: Row, baseline: Row) -> None:
-    """A gain that the statistics cannot vouch for pays nothing back."""
-    compilation = row.compilation
-    if compilation is None:
-        return
-    compilation.cold_s = _start_cost(row) if row.status == "ok" else None
-    compilation.break_even_steps = None
-    if row.vs_baseline and row.vs_baseline.verdict == "faster" and row.median_s:
-        saved_s = row.median_s * (row.vs_baseline.speedup - 1)
-        compilation.break_even_steps = math.ceil(max(_start_cost(row) - _start_cost(baseline), 0) / saved_s)
-
-
-def _start_cost(row: Row) -> float:
+def start_cost(row: Row) -> float:
+    """The seconds that loading and the first call take, beyond one ordinary step."""
     return max((row.load_s or 0.0) + (row.first_call_s or 0.0) - (row.median_s or 0.0), 0.0)
 
 
-def _compare(row: Row, rows: Mapping[str, Row], arms: Mapping[str, BackendConfig], plan: Plan) -> None:
-    row.vs_baseline = row.vs_companion = row.rough_speedup = row.no_ratio = None
-    row.differences = []
-    arm, baseline = arms[row.backend], rows[plan.backends[0].label]
+def _with_times(row: Row, plan: Plan, environment: Environment) -> Row:
+    amounts = row.counters | row.output_counters | row.work
+    # A resumed row brings the rates of its earlier samples with it.
+    derived = {"share_of_ceiling", *(_rate_name(name, plan) for name in amounts)}
+    metrics = {name: value for name, value in row.metrics.items() if name not in derived}
+    fields: dict[str, Any] = {"median_s": None, "median_low_s": None, "median_high_s": None, "metrics": metrics}
     if row.status != "ok":
-        return
-    if arm.companion and len(row.rounds) > 1:
-        companion = rows[arm.companion]
-        if unfair_because(row, arm, companion, arms[arm.companion]) is None:
-            row.vs_companion = compare_paired(companion.rounds, row.rounds, plan.margin)
-    if row is baseline:
-        return
-    row.no_ratio = unfair_because(row, arm, baseline, plan.backends[0])
-    if row.no_ratio:
-        return
-    row.differences = declared_differences(row, arm, baseline, plan.backends[0])
+        return row.model_copy(update=fields)
+    step_s = fields["median_s"] = step_time(row.rounds)
     if len(row.rounds) > 1:
-        row.vs_baseline = compare_paired(baseline.rounds, row.rounds, plan.margin)
+        _, fields["median_low_s"], fields["median_high_s"] = log_interval(process_medians(row.rounds))
+    metrics.update(_rates(amounts, step_s, plan))
+    ideal_s = _time_at_ceiling(row, plan, environment)
+    if ideal_s is not None and ideal_s / step_s < _IMPOSSIBLE_SHARE:
+        metrics["share_of_ceiling"] = ideal_s / step_s
+    fields["breakdown"] = [_with_rates(part, step_s, plan) for part in row.breakdown]
+    return row.model_copy(update=fields)
+
+
+def _with_rates(part: Part, step_s: float, plan: Plan) -> Part:
+    if not part.share:
+        return part
+    return part.model_copy(update={"metrics": part.metrics | _rates(part.counters, part.share * step_s, plan)})
+
+
+def _rates(amounts: Mapping[str, float], seconds: float, plan: Plan) -> dict[str, float]:
+    return {_rate_name(name, plan): amount / seconds for name, amount in amounts.items()}
+
+
+def _rate_name(counter: str, plan: Plan) -> str:
+    if plan.throughput and counter == plan.throughput_counter:
+        return plan.throughput
+    return f"{counter}_per_second"
+
+
+def _time_at_ceiling(row: Row, plan: Plan, environment: Environment) -> float | None:
+    """How long the step's work would take at the machine's best measured rates, if that is known."""
+    # A backend that declares a coarser precision mixes dtypes, so that no single ceiling bounds it.
+    if not row.work or row.precision != config_of(row, plan).dtype:
+        return None
+    for ceiling in environment.ceilings:
+        if (ceiling.device, ceiling.dtype, ceiling.threads) == (row.device, row.precision, row.threads):
+            computing_s = row.work.get("flops", 0) / max(ceiling.flops, ceiling.onednn_flops or 0)
+            return max(computing_s, row.work.get("bytes", 0) / ceiling.bytes)
+    return None
+
+
+def _with_ratios(row: Row, same_case: Mapping[str, Row], plan: Plan) -> Row:
+    fields: dict[str, Any] = dict.fromkeys(("vs_baseline", "vs_companion", "rough_speedup", "no_ratio"))
+    fields["differences"] = []
+    if row.status != "ok":
+        return row.model_copy(update=fields)
+    config, baseline = config_of(row, plan), same_case[plan.backends[0].label]
+    if config.companion and len(row.rounds) > 1:
+        companion = same_case[config.companion]
+        if unfair_because(row, companion, plan) is None:
+            fields["vs_companion"] = compare_paired(companion.rounds, row.rounds, plan.margin)
+    if row is baseline:
+        return row.model_copy(update=fields)
+    if reason := unfair_because(row, baseline, plan):
+        return row.model_copy(update=fields | {"no_ratio": reason})
+    fields["differences"] = declared_differences(row, config, baseline, plan.backends[0])
+    if len(row.rounds) > 1:
+        fields["vs_baseline"] = compare_paired(baseline.rounds, row.rounds, plan.margin)
     else:
-        row.rough_speedup = step_time(baseline.rounds) / step_time(row.rounds)
-        row.no_ratio = "One round gives a time, but no interval and no verdict."
+        fields["rough_speedup"] = step_time(baseline.rounds) / step_time(row.rounds)
+        fields["no_ratio"] = ONE_ROUND
+    return row.model_copy(update=fields)
+
+
+def _with_start_cost(row: Row, baseline: Row) -> Row:
+    """Add what compiling cost, and when it pays off. Only a gain with the verdict `faster` counts as paying off."""
+    if row.compilation is None:
+        return row
+    cold_s = start_cost(row) if row.status == "ok" else None
+    steps = None
+    if row.vs_baseline and row.vs_baseline.verdict == "faster" and row.median_s:
+        saved_per_step_s = row.median_s * (row.vs_baseline.speedup - 1)
+        steps = math.ceil(max(start_cost(row) - start_cost(baseline), 0) / saved_per_step_s)
+    compilation = row.compilation.model_copy(update={"cold_s": cold_s, "break_even_steps": steps})
+    return row.model_copy(update={"compilation": compilation})

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..analysis.summary import summarise
-from ..analysis.warnings import arm_warnings
+from ..analysis.summary import summarised
+from ..analysis.warnings import label_warnings
 from ..contract.device import device_count, device_types
 from ..contract.errors import UsageError, unknown_name
 from ..plan.cases import MAX_CASES
@@ -110,8 +110,8 @@ def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurem
         case.finish()
     for arm, row in zip(plan.backends, results.results):
         arm.device = row.device or arm.device
-    summarise(results)
-    for text in arm_warnings(results):
+    results = summarised(results)
+    for text in label_warnings(results):
         warnings.warn(text, stacklevel=3)
     return Measurement(results)
 

@@ -1,4 +1,4 @@
-"""Reports, each made from results.json alone."""
+"""The reports. Each is made from the contents of results.json alone."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..contract.errors import unknown_name
 from ..io.files import write_atomically
 from ..results.model import Results
 
-# A module is imported when its format is asked for: the HTML's takes a second.
+#: The module of each format. It is imported only when needed, because the HTML report's imports take a second.
 FORMATS = {"table": "terminal", "markdown": "markdown", "csv": "csv_rows", "html": "html", "issue": "issue"}
 FILES = {"markdown": "report.md", "csv": "results.csv", "html": "report.html"}
 
@@ -22,5 +22,10 @@ def render(results: Results, format_name: str) -> str:
 
 
 def write_reports(results: Results, folder: Path) -> None:
+    """Write every report that belongs beside results.json. Results that are checks without times also get JUnit XML."""
     for format_name, file in FILES.items():
         write_atomically(folder / file, render(results, format_name))
+    if not results.plan.mode.has_times:
+        from . import junit
+
+        write_atomically(folder / "junit.xml", junit.render(results))

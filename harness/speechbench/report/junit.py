@@ -8,8 +8,6 @@ from ..analysis.conformance import failing_rows
 from ..results.model import Results
 from .cells import plain
 
-FILE_NAME = "junit.xml"
-
 
 def render(results: Results) -> str:
     root, failing = ElementTree.Element("testsuites", name="speechbench validate"), set(map(id, failing_rows(results)))

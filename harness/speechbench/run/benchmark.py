@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from ..analysis.summary import summarise
+from ..analysis.summary import summarised
 from ..plan.discovery import load_suite
 from ..plan.model import Plan
 from ..report import write_reports
@@ -35,8 +35,7 @@ def run_benchmark(plan: Plan, hosts: ForkServers, folder: Path, resume: bool, pr
 
 def store(results: Results, folder: Path) -> Results:
     """Write results.json and the reports. Returns the results as they are stored."""
-    summarise(results)
-    save_results(results, folder)
+    save_results(summarised(results), folder)
     stored = load_results(folder)
     write_reports(stored, folder)
     return stored
@@ -84,8 +83,7 @@ class Saver:
 
     def save(self) -> None:
         start = time.monotonic()
-        summarise(self._results)
-        save_results(self._results, self._folder)
+        save_results(summarised(self._results), self._folder)
         self._next_save = start + (time.monotonic() - start) / _SAVING_SHARE
 
     def phase(self, title: str, total: float, estimate_s: float | None = None) -> None:

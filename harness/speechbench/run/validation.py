@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..failure import Failure
-from ..io.files import write_atomically
 from ..plan.discovery import InstalledSuite, load_suite
 from ..plan.model import Plan
-from ..report import junit, write_reports
+from ..report import write_reports
 from ..results.folder import claim, refuse_earlier_run
 from ..results.golden import Fingerprints, Golden, departures, load_golden
 from ..results.model import Results
@@ -48,7 +47,6 @@ def run_validation(plan: Plan, hosts: ForkServers, folder: Path, progress: Liste
             save_results(results, folder)
             stored = load_results(folder)
             write_reports(stored, folder)
-            write_atomically(folder / junit.FILE_NAME, junit.render(stored))
         return stored
 
 
