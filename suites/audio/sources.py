@@ -8,11 +8,11 @@ from pathlib import Path
 
 from speechbench import UsageError
 from speechbench.io.tables import read_table
-from speechbench.io.text_files import read_lines
+from speechbench.io.text_files import read_lines, require_decoded
 
 from .clip import Clip
 from .data_sets import HUB_PREFIX, hub_clips, parquet_clips
-from .manifests import TRANSCRIPT_KEYS, manifest_clips
+from .manifests import TRANSCRIPT_KEYS, explained, manifest_clips
 
 _AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".sph")
 # libsndfile cannot read these. They are listed so that they are refused by name, and not passed over.
@@ -91,6 +91,6 @@ def _table_clips(table: Path) -> Iterator[Clip]:
             raise record.error(f"{name} is also on line {lines[file]}")
         # A spreadsheet cannot tell an empty transcript from none.
         transcript = next((record.cells[key] for key in TRANSCRIPT_KEYS if record.cells.get(key)), None)
-        if transcript and any("\ud800" <= character <= "\udfff" for character in transcript):
-            raise record.error("the transcript is not UTF-8 or UTF-16; save the file as one of them")
+        with explained(f"{table}, line {record.line}"):
+            require_decoded(transcript or "")
         yield Clip(name, file, transcript)

@@ -5,7 +5,7 @@ from .downloads import checked_download
 from .files import cache_folder, replacing, write_atomically
 from .installing import need
 from .tables import read_table
-from .text_files import LONGEST_LINE, decimal, open_text, read_lines, read_whole
+from .text_files import LONGEST_LINE, decimal, open_text, read_lines, read_whole, require_decoded
 
 __all__ = [
     "LONGEST_LINE",
@@ -19,5 +19,6 @@ __all__ = [
     "read_table",
     "read_whole",
     "replacing",
+    "require_decoded",
     "write_atomically",
 ]

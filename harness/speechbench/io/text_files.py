@@ -1,8 +1,7 @@
-"""Reading text in whatever encoding and packing it was saved, within limits."""
+"""Reading a text file, gzipped or not, in whichever common encoding it was saved."""
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import functools
 import gzip
@@ -14,8 +13,16 @@ from typing import IO
 
 from ..contract.errors import UsageError
 
-#: In characters. A small gzip file can hold a line that would fill the memory.
+#: The limit on a line, in characters. Without one, a small gzip file could hold a line that fills the memory.
 LONGEST_LINE = 2**26
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# At the library's default of 0.2, it rejects the right encoding for short lines with many accents or symbols.
+_MOST_MESS = 0.5
+_GZIP_MAGIC = b"\x1f\x8b"
+_SAMPLE_BYTES = 2**20
+# A sample that is shorter than this is the whole file, even if that is a pipe.
+_SMALLEST_BLOCK_BYTES = 4096
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -27,7 +34,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_whole(path: Path, most: int) -> str:
-    """`most` is in characters."""
+    """Return the file's text, which may be at most `most` characters long."""
     with open_text(path) as text:
         content = text.read(most + 1)
     if len(content) > most:
@@ -36,26 +43,49 @@ def read_whole(path: Path, most: int) -> str:
 
 
 def decimal(text: str) -> float:
-    """With a decimal point or a decimal comma. Raises `ValueError`."""
-    return float(text.replace(",", ".").replace("_", "?"))
+    """Read a number that has a decimal point or a decimal comma. Raises `ValueError`."""
+    if "_" in text:  # Python would skip it, and read 1_5 as 15.
+        raise ValueError(f"{text!r} is not a number")
+    return float(text.replace(",", "."))
 
 
 @contextlib.contextmanager
 def open_text(path: Path) -> Iterator[IO[str]]:
-    """In UTF-8, -16 or -32, gzipped or not. Bytes that are none of these become surrogates."""
+    """Open a user's text file. Call `require_decoded` on the parts of it whose exact text matters.
+
+    Bytes that do not fit the encoding become surrogates, so that they do no harm in a column that nobody reads.
+    """
     try:
-        with path.open("rb") as file:
-            raw = io.BufferedReader(gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            yield io.TextIOWrapper(raw, encoding=_encoding(raw.peek(4096)), newline="", errors="surrogateescape")
+        with path.open("rb", buffering=_SAMPLE_BYTES) as file:
+            stream = file
+            if file.peek().startswith(_GZIP_MAGIC):  # type: ignore[attr-defined]
+                stream = io.BufferedReader(gzip.GzipFile(fileobj=file), _SAMPLE_BYTES)
+            encoding = _encoding(stream.peek())  # type: ignore[attr-defined]
+            yield io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if 4 * start.count(0) > len(start):
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    return "utf-8-sig"
+def require_decoded(text: str) -> None:
+    """Raise `ValueError` if this text from `open_text` holds bytes that could not be decoded."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("this text is in an unknown encoding; save the file as UTF-8") from None
+
+
+def _encoding(sample: bytes) -> str:
+    import charset_normalizer
+
+    if len(sample) >= _SMALLEST_BLOCK_BYTES:
+        # A character that the end of the sample cuts in two would rule out the right encoding.
+        end = len(sample)
+        while end > 4 and not sample[end - 2 : end].isascii():
+            end -= 4
+        sample = sample[:end]
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=_MOST_MESS)
+    ranked = [match.encoding for match in matches]
+    # Other text is hardly ever valid UTF-8 by chance, but a lone symbol such as € can rank cp1252 above it.
+    if not ranked or "utf_8" in ranked:
+        return "utf_8_sig"  # It also reads UTF-8 without a byte order mark.
+    return ranked[0]

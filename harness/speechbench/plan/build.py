@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from ..contract.errors import UsageError, unknown_name
 from ..io.files import local_path
-from ..io.yaml_files import place_in, read_yaml, spelt_as, validated
+from ..io.yaml_files import SettingError, place_of, read_yaml, spelt_as, validated
 from ..units import parse_size
 from .backends import COMMON_OPTIONS, Candidate, apply_options, find_candidates, make_config, with_companions
 from .cases import Settings, expand_cases, parse_settings, split_set_flags
@@ -147,19 +147,20 @@ def _cases(source: Source, request: Request) -> tuple[list[PlannedCase], list[st
     below: list[Settings] = []
     named: dict[str, Settings] = {}
 
-    def parsed(values: Mapping[str, Any]) -> Settings:
+    def parsed(values: Mapping[str, Any], *keys: str) -> Settings:
+        """`keys` lead to `values` in the preset's file."""
         try:
             return parse_settings(parameters, values, source.folder)
-        except UsageError as error:
-            raise UsageError(
-                f"{place_in(source.file, values, str(error))}: {error}" if source.file else error
-            ) from None
+        except SettingError as error:
+            if source.file is None:
+                raise
+            raise UsageError(f"{place_of(source.file, [*keys, *error.keys])}: {error}") from None
 
     for preset in source.presets:
-        settings = parsed(preset.set)
+        settings = parsed(preset.set, "set")
         below.append(settings)
         if preset.cases:
-            named = {name: parsed(own) for name, own in preset.cases.items()}
+            named = {name: parsed(own, "cases", name) for name, own in preset.cases.items()}
         else:  # A later preset's settings also win over an earlier one's cases.
             named = {name: {**own, **settings} for name, own in named.items()}
     flags = parse_settings(parameters, split_set_flags(request.settings))
@@ -201,7 +202,11 @@ def _schedule(request: Request, default: Schedule) -> Schedule | None:
     pairs = [part.partition("=") for part in request.schedule.split(",")]
     if not all(equals for _, equals, _ in pairs):
         raise UsageError(f"--schedule is written as wait=10,warmup=10,active=20,repeat=2, not {request.schedule!r}.")
-    return validated(Schedule, default.model_dump() | {key.strip(): value for key, _, value in pairs}, "--schedule")
+    given = {key.strip(): value for key, _, value in pairs}
+    try:
+        return validated(Schedule, default.model_dump() | given)
+    except SettingError as error:
+        raise UsageError(f"--schedule: {error}") from None
 
 
 def _common_options(request: Request, candidates: Mapping[str, Candidate], machine: Machine) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..contract.errors import UsageError, unknown_name
-from ..io.yaml_files import folded
+from ..io.yaml_files import SettingError, with_keys_spelt_as
 from .discovery import InstalledSuite
 from .model import PlannedCase
 from .parameters import Parameter
@@ -38,21 +38,30 @@ def split_set_flags(flags: Sequence[str]) -> dict[str, Any]:
 def parse_settings(
     parameters: Mapping[str, Parameter], values: Mapping[str, Any], relative_to: Path | None = None
 ) -> Settings:
+    """Check each value against its parameter. Raises `SettingError`."""
     settings: Settings = {}
-    values = folded(values, parameters, "the parameters")
+    values = with_keys_spelt_as(values, parameters)
     for key, given in values.items():
-        if key not in parameters:
-            raise unknown_name("parameter", key, parameters)
-        items = given if isinstance(given, list) and given else [given]
-        if len(items) > MAX_CASES:
-            raise UsageError(f"{key} has {len(items):,} values, and the limit is {MAX_CASES:,} cases.")
-        settings[key] = [parameters[key].parse(key, item, relative_to) for item in items]
-        if len(set(settings[key])) < len(items):
-            raise UsageError(f"{key} lists a value twice.")
-        for other in parameters[key].excludes:
-            if other in values:
-                raise UsageError(f"{key} and {other} exclude each other; set one of them.")
+        try:
+            if key not in parameters:
+                raise unknown_name("parameter", str(key), parameters)
+            settings[key] = _parse_values(key, parameters[key], given, relative_to)
+            for other in parameters[key].excludes:
+                if other in values:
+                    raise UsageError(f"{key} and {other} exclude each other; set one of them.")
+        except UsageError as error:
+            raise SettingError(str(error), [key]) from None
     return settings
+
+
+def _parse_values(key: str, parameter: Parameter, given: Any, relative_to: Path | None) -> list[Any]:
+    items = given if isinstance(given, list) and given else [given]
+    if len(items) > MAX_CASES:
+        raise UsageError(f"{key} has {len(items):,} values, and the limit is {MAX_CASES:,} cases.")
+    parsed = [parameter.parse(key, item, relative_to) for item in items]
+    if len(set(parsed)) < len(parsed):
+        raise UsageError(f"{key} lists a value twice.")
+    return parsed
 
 
 def expand_cases(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from speechbench import UsageError
 from speechbench.io.installing import need
 from speechbench.io.tables import read_table
-from speechbench.io.text_files import open_text, read_lines
+from speechbench.io.text_files import open_text, read_lines, require_decoded
 
 from ...audio.data_sets import HUB_PREFIX, hub_rows, parquet_rows
 from ...audio.manifests import TRANSCRIPT_KEYS, explained, find_audio, read_objects, seconds_in
@@ -66,8 +66,7 @@ def _utterance(entry: Mapping[str, Any], place: str, manifest: Path) -> Utteranc
         text = next((entry[key] for key in _TEXTS if entry.get(key) is not None), None)
         if not isinstance(text, str):
             raise ValueError(f"it has no transcript, as text under one of: {', '.join(_TEXTS)}")
-        if not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text):
-            raise ValueError("the transcript is not UTF-8 or UTF-16; save the file as one of them")
+        require_decoded(text)
         key = next((key for key in _DURATIONS if entry.get(key) not in (None, "")), None)
         seconds = seconds_in(entry, key) * _DURATIONS[key] if key else _seconds_by_header(entry, manifest)
         if seconds <= 0:

@@ -42,7 +42,7 @@ def test_a_file_or_a_folder_without_transcripts(folder):
     assert read(folder, 1) == [(16000, None)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_metadata_as_a_spreadsheet_saves_it(folder, encoding):
     text = "My clips\r\nTranscription;Speaker;File Name\r\none, two;x;a.flac\r\n\r\ntrês;y;b.flac\r\n"
     (folder / "metadata.csv").write_bytes(text.encode(encoding))
@@ -99,7 +99,7 @@ def test_parquet_alone_in_a_folder_and_through_datasets(folder):
     [
         ("metadata.csv", "file_name\na.flac\nc.flac\n", "line 3: there is no file 'c.flac'"),
         ("metadata.csv", "file_name\na.flac\na.flac\n", "line 3: a.flac is also on line 2"),
-        ("metadata.csv", "file_name,text\na.flac,três\n", "line 2: the transcript is not UTF-8"),
+        ("metadata.csv", "file_name,text\na.flac,tr\x81s\n", "line 2: this text is in an unknown encoding"),
         ("m.jsonl", '{"audio_filepath": "a.flac"}\n{"audio_filepath": \n', "line 2: this is not JSON"),
         ("m.jsonl", lines({"path": "a.flac"}), "line 1: it has no audio_filepath"),
         ("m.jsonl", lines({"audio_filepath": "a.flac", "offset": -1}), "line 1: offset must be a number of seconds"),

@@ -158,7 +158,7 @@ def test_labels_can_be_sentencepieces_and_frames_can_be_rounded_up(tmp_path):
         ("m.csv", CSV + "b,0,x\n", "line 5: its duration is 0"),
         ("m.csv", CSV + "b,160000,x\n", "line 5: T is"),
         ("m.csv", CSV + "b,1,5,x\n", "line 5: it has 4 cells"),
-        ("m.csv", CSV.encode("cp1252"), "line 4: the transcript is not UTF-8"),
+        ("m.csv", CSV.encode() + b"b,1,\x81\n", "line 5: this text is in an unknown encoding"),
         ("m.csv", "id,duration,text\n", "no utterances"),
         ("m.json", '{"duration": 1, "text": "a"}\n\n{"duration": 1}\n', "line 3: it has no transcript"),
         ("m.json", '{"duration": NaN, "text": "a"}\n', "line 1: duration must be"),
