@@ -7,15 +7,27 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# These are set before any test module imports torch, and every process that a test starts inherits them.
+# Tests run side by side, and their spinning thread pools would starve each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["OMP_WAIT_POLICY"] = "passive"
+# Without cached bytecode, each of the hundreds of workers would compile the same source files again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_collection_modifyitems(items):
+    """Put the long files first, so that pytest-xdist's processes end on short ones and finish together."""
+    items.sort(key=lambda item: not _starts_processes(item.module))
+
+
+def _starts_processes(module):
+    return not {"speechbench", "whole_run", "subprocess"}.isdisjoint(vars(module))
+
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_environment(tmp_path_factory):
+def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPEECHBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
-        # Tests run side by side, where spinning thread pools would starve each other.
-        if "PYTEST_XDIST_WORKER" in os.environ:
-            patch.setenv("OMP_NUM_THREADS", "1")
-            patch.setenv("OMP_WAIT_POLICY", "passive")
         yield
 
 

@@ -1,1 +1,1 @@
-"""What many tests share."""
+"""Helpers and planted backends that several test files use."""

@@ -13,7 +13,7 @@ from .servers import shared_servers
 COMMAND = [sys.executable, "-m", "speechbench"]
 SMOKE = ["run", "rnnt", "--preset", "smoke", "--device", "cpu"]
 PLANTED = Path(__file__).parent / "planted"
-# A package that is not speechbench, with a suite and a backend behind entry points.
+# The environment in which a third-party package is installed. It adds a suite and a backend through entry points.
 WITH_PLUGIN = {"PYTHONPATH": str(Path(__file__).parent / "plugin")}
 
 
@@ -40,7 +40,8 @@ class Outcome:
 def speechbench(*arguments, out=None, env=None, cwd=None, stdin=""):
     """Run the command in this process, on shared fork servers. `env` adds to the environment.
 
-    What cannot be done faithfully here is given to `whole_run`.
+    Another `env`, `cwd` or thread count needs another fork server, which costs seconds. A call that cannot be made
+    faithfully in this process is passed on to `whole_run`.
     """
     words = _words(arguments, out)
     if _needs_own_process(words, env or {}):
@@ -78,11 +79,12 @@ def _needs_own_process(words, env):
 
 
 def flags(flag, values):
+    """Repeat a flag for each value: `--case a --case b`."""
     return [word for value in values for word in (flag, str(value))]
 
 
 def planted(file, *faults):
-    """Flags that run planted/FILE.py once for each of its `fault` options, under that name."""
+    """The flags that add planted/FILE.py as one backend per fault, each labelled with the name of its fault."""
     specs = [f"{fault}={PLANTED / file}.py" for fault in faults]
     return flags("--backend", specs) + flags("--option", [f"{fault}.fault={fault}" for fault in faults])
 

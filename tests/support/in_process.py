@@ -1,4 +1,4 @@
-"""Calls the command's `main` as a new process would find it, and puts back what it changes."""
+"""Calls the command's `main` in the test's process, as if that process were new, and undoes what it changes."""
 
 import contextlib
 import importlib
@@ -9,6 +9,7 @@ import tempfile
 import traceback
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -21,8 +22,8 @@ def call_main(words, env, cwd, stdin):
     """Returns the exit status, the standard output and the standard error."""
     with contextlib.ExitStack() as stack:
         patch = stack.enter_context(pytest.MonkeyPatch.context())
-        for name, value in env.items():
-            patch.setenv(name, str(value))
+        # This also undoes whatever the command itself writes into the environment.
+        stack.enter_context(mock.patch.dict(os.environ, {name: str(value) for name, value in env.items()}))
         if cwd is not None:
             patch.chdir(cwd)
         if "PYTHONPATH" in env:
@@ -81,7 +82,7 @@ def _read(file):
 
 @contextlib.contextmanager
 def _printing_warnings():
-    """pytest would collect them, and a test of what the user sees would then miss them."""
+    """Print warnings as Python does. pytest would collect them, and a test of what the user sees would miss them."""
 
     def show(message, category, filename, lineno, file=None, line=None):
         sys.stderr.write(warnings.formatwarning(message, category, filename, lineno, line))

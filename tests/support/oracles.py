@@ -1,4 +1,4 @@
-"""Answers worked out in the plainest way."""
+"""Expected answers, computed by the most direct method and with none of the code under test."""
 
 import itertools
 
@@ -6,6 +6,7 @@ import torch
 
 
 def loss_by_enumeration(logits, targets, frames, labels, blank):
+    """The RNN-T loss of one utterance, as a sum over every path through its (T, U) lattice."""
     log_probs, paths = logits.log_softmax(-1), []
     for emitting in itertools.combinations(range(frames + labels - 1), labels):
         t = u = total = 0

@@ -27,11 +27,14 @@ class _Borrowed:
 
 class ServerPool:
     def __init__(self):
-        #: From the least recently used to the most.
+        #: Ordered from the least recently used server to the most recently used.
         self._servers = {}
 
     def borrow(self, key, plug_ins):
-        """Stands in for `ForkServer(key, plug_ins)`. A server is reused only if a new one would be started alike."""
+        """Stands in for `ForkServer(key, plug_ins)`.
+
+        A server is reused only if a new one would get the same arguments, environment and working folder.
+        """
         environment = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
         # Only another interpreter needs to be told where the plug-ins are.
         lent = frozenset(plug_ins) if key.python else None
@@ -66,5 +69,7 @@ def shared_servers():
     """Within this block, the harness borrows its fork servers in place of starting them."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("speechbench.run.servers.ForkServer", _POOL.borrow)
-        yield
-    _POOL.trim()
+        try:
+            yield
+        finally:
+            _POOL.trim()
