@@ -42,10 +42,7 @@ def test_a_damaged_file_names_the_cause(tmp_path, damage, message):
         load_results(file)
 
 
-@pytest.mark.parametrize("has_unnamed_files", [True, False])
-def test_a_failed_write_leaves_the_old_content_and_nothing_else(tmp_path, monkeypatch, has_unnamed_files):
-    if not has_unnamed_files:
-        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+def test_a_failed_write_leaves_the_old_content_and_nothing_else(tmp_path, monkeypatch):
     write_atomically(tmp_path / "file", "old")
 
     def full_disk(_):

@@ -1,75 +1,67 @@
-"""Files that are whole or absent, and the cache folder."""
+"""Writing files so that they are never seen half written, and finding the user's folders."""
 
 from __future__ import annotations
 
 import contextlib
 import getpass
 import os
+import shutil
 import tempfile
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+_PARTIAL_PREFIX = ".speechbench-"
+#: What results.json has in place of the user's name.
 USER = "$USER"
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """Replace `path` so that a kill at any moment leaves the old content or the new."""
+    """Replace `path`, so that it holds either the old content or the new even if this process is killed."""
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
-    with replacing(path) as partial:
-        try:
-            _write_unnamed_then_link(partial, data)
-        except (AttributeError, OSError):  # Only Linux has unnamed files, and not on every file system.
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` if the block ends well."""
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    """Yield the path of a file to write. That file replaces `path` if the block ends without an error."""
     try:
-        yield partial
-        partial.replace(path)
+        # A temporary file could be read by its owner only. A file in a temporary folder gets ordinary permissions.
+        with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, _PARTIAL_PREFIX, path.parent) as folder:
+            partial = Path(folder, path.name)
+            yield partial
+            partial.replace(path)
     except OSError as error:
-        if error.filename in (None, str(partial)):  # The user knows nothing of the partial file.
-            error.filename = str(path)
+        if error.filename is None or _PARTIAL_PREFIX in str(error.filename):
+            error.filename = str(path)  # The temporary name would mean nothing to the user.
         raise
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
 
 
-def _write_unnamed_then_link(path: Path, data: bytes) -> None:
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        with os.fdopen(os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o666, dir_fd=folder), "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-            os.link(f"/proc/self/fd/{file.fileno()}", path.name, dst_dir_fd=folder)
-    finally:
-        os.close(folder)
+def remove_partial_files(folder: Path) -> None:
+    """Remove what a killed process was writing in `folder`. No other process may be writing there."""
+    for leftover in folder.glob(f"{_PARTIAL_PREFIX}*{PARTIAL_SUFFIX}"):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def local_path(text: str) -> Path:
-    """With what results.json writes for the home folder and the user's name filled in."""
-    parts = Path(os.path.expanduser(text)).parts  # noqa: PTH111  Path's own raises for an unknown ~name.
-    return Path(*(user_name() or part if part == USER else part for part in parts))
+    """Make a path of `text`, with this user's home folder for `~` and this user's name for `$USER`."""
+    parts = Path(os.path.expanduser(text)).parts  # noqa: PTH111  Path.expanduser raises for an unknown ~name.
+    user = user_name() or USER
+    return Path(*(user if part == USER else part for part in parts))
 
 
 def user_name() -> str:
-    """Empty for a user without a name, as in many containers."""
+    """Return the login name, or "" for a user who has none, as in many containers."""
     with contextlib.suppress(KeyError, OSError):
         return getpass.getuser()
     return ""
 
 
 def cache_folder(name: str) -> Path:
-    """A folder for what can be made again. Falls back on the temporary folder where the home is read-only."""
+    """Return a folder for files that can be made again. If the home is read-only, it is in the temporary folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or local_path("~/.cache")) / "speechbench"
     folder = Path(os.environ.get("SPEECHBENCH_CACHE") or default) / name
     with contextlib.suppress(OSError):

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..contract.errors import UsageError
-from ..io.files import PARTIAL_SUFFIX
+from ..io.files import remove_partial_files
 from .storage import FILE_NAME
 
 LOGS = "logs"
@@ -55,8 +55,7 @@ def claim(folder: Path) -> Iterator[None]:
             raise UsageError(f"another run is writing to {folder}.") from None
         except OSError:
             pass  # Some network file systems cannot lock a folder.
-        for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
-            leftover.unlink()
+        remove_partial_files(folder)
         yield
     finally:
         os.close(handle)
