@@ -13,7 +13,7 @@ from ..io.files import write_atomically
 from ..io.text_files import read_whole
 from ..units import format_size
 from .model import SCHEMA_VERSION, Results
-from .privacy import anonymous
+from .privacy import without_private_data
 
 FILE_NAME = "results.json"
 MOST_CHARACTERS = 2**30
@@ -51,12 +51,13 @@ def save_results(results: Results, folder: Path) -> None:
 
 
 def to_json(model: BaseModel) -> str:
-    """`model` as it is stored."""
-    try:
-        return anonymous(model.model_dump_json(by_alias=True, indent=1))
-    except ValueError:  # A file name that is not in the locale's encoding.
-        return anonymous(json.dumps(model.model_dump(by_alias=True), indent=1, ensure_ascii=False))
+    return json.dumps(as_stored(model), indent=1, ensure_ascii=False)
 
 
 def as_stored(model: BaseModel) -> Any:
-    return json.loads(to_json(model))
+    """Return `model` as results.json holds it: plain values, without private data."""
+    try:
+        record = json.loads(model.model_dump_json(by_alias=True))
+    except ValueError:  # pydantic cannot write a file name that is not in the locale's encoding.
+        record = model.model_dump(by_alias=True)
+    return without_private_data(record)
