@@ -50,7 +50,8 @@ class ForkServer:
             # macOS's system frameworks, Metal among them, are not safe after a fork.
             "fork": os.environ.get("SPEECHBENCH_START_METHOD", "fork" if sys.platform == "linux" else "") == "fork",
             "own_packages": _origins(_OWN_PACKAGES),
-            "plug_ins": _origins(plug_ins),
+            # Workers read weight files with safetensors, whose one build suits every Python from 3.10 on.
+            "plug_ins": _origins([*plug_ins, "safetensors"]),
         }
         boot = Path(__file__).with_name("boot.py")
         with theirs:
