@@ -84,7 +84,7 @@ def test_two_runs_at_once_share_the_caches_and_a_third_mends_them(tmp_path):
     with ThreadPoolExecutor() as pool:
         one, other = pool.map(run, ["one", "other"])
     entries = [file for file in (tmp_path / "cache").rglob("*") if file.is_file()]
-    assert {file.parent.name for file in entries} >= {"references", "audio"}
+    assert {file.relative_to(tmp_path / "cache").parts[0] for file in entries} >= {"references", "audio"}
     for file in entries:
         content = file.read_bytes()
         file.write_bytes(content[: len(content) // 2] + bytes(64) + content[len(content) // 2 + 64 :])

@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 import re
-
-_SIZE = re.compile(r"(\d{1,20}(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(i?))?(b?)", re.IGNORECASE)
+from typing import Any
 
 
 def parse_size(text: str) -> int:
-    """Bytes in `text`. GiB and a bare G are binary, GB is decimal."""
-    match = _SIZE.fullmatch(text.strip())
-    if not match:
-        raise ValueError(f"{text!r} is not a size such as 4GiB or 500MB")
-    number, prefix, binary, byte = match.groups()
-    base = 1000 if byte and not binary else 1024
-    return int(float(number) * base ** ("kmgt".index(prefix.lower()) + 1 if prefix else 0))
+    """Return the number of bytes in `text`. GiB, Gi and G are binary units, and GB is decimal. Raises `ValueError`."""
+    try:
+        return int(_size_reader().validate_python(text))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a size such as 4GiB or 500MB") from None
+
+
+@functools.cache
+def _size_reader() -> Any:
+    from pydantic import ByteSize, TypeAdapter  # Workers import this module too, and may not have pydantic.
+
+    class Size(ByteSize):
+        # pydantic's own pattern ignores what follows the unit, and would read "1,5GB" as one byte.
+        byte_string_pattern = r"^\s*(\d{1,20}(?:\.\d*)?|\.\d+)\s*([a-zA-Z]+)?\s*$"
+        byte_string_re = re.compile(byte_string_pattern)
+        # pydantic's own G is decimal, where Slurm's and Docker's is binary.
+        byte_sizes = {"b": 1} | {
+            prefix + ending: base**power
+            for power, prefix in enumerate("kmgt", start=1)
+            for ending, base in (("", 1024), ("i", 1024), ("ib", 1024), ("b", 1000))
+        }
+
+    return TypeAdapter(Size)
 
 
 def format_size(size: float) -> str:
@@ -32,5 +48,8 @@ def format_seconds(seconds: float) -> str:
 
 
 def three_digits(value: float) -> str:
-    decimals = 0 if abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2
-    return f"{value:.{decimals}f}"
+    if abs(value) >= 99.95:
+        return f"{value:.0f}"
+    if abs(value) >= 9.995:
+        return f"{value:.1f}"
+    return f"{value:.2f}"

@@ -1,10 +1,7 @@
-"""Fetching a file once, and only if it is the file that was meant."""
+"""Downloading a file once, and keeping it only if it has the expected checksum."""
 
 from __future__ import annotations
 
-import hashlib
-import http.client
-import urllib.request
 from pathlib import Path
 
 from ..contract.errors import UsageError
@@ -14,17 +11,23 @@ _TIMEOUT_S = 20
 
 
 def checked_download(url: str, sha256: str, max_bytes: int) -> Path:
-    """The cached copy of `url`. A damaged copy is fetched again, and a download with another checksum is not kept."""
-    file = cache_folder("downloads") / (sha256[:16] + Path(url).suffix)
-    if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == sha256:
-        return file
+    """Return the cached copy of `url`, which is downloaded first if it is missing or damaged."""
+    import http.client
+    import urllib.request
+
+    import pooch
+
+    def fetch(url: str, file: str, _: object) -> None:
+        """pooch's own downloaders have no limit on size, take no file:// URL, and make files that others cannot read."""
+        try:
+            with urllib.request.urlopen(url, timeout=_TIMEOUT_S) as response:
+                content = response.read(max_bytes)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise UsageError(f"cannot download {url}: {error}.") from None
+        write_atomically(Path(file), content)
+
+    name = sha256[:16] + Path(url).suffix
     try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT_S) as response:
-            content = response.read(max_bytes)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise UsageError(f"cannot download {url}: {error}.") from None
-    found = hashlib.sha256(content).hexdigest()
-    if found != sha256:
-        raise UsageError(f"the download from {url} has the SHA-256 checksum {found}, not {sha256}.")
-    write_atomically(file, content)
-    return file
+        return Path(pooch.retrieve(url, sha256, name, cache_folder("downloads"), downloader=fetch))
+    except ValueError:
+        raise UsageError(f"the download from {url} does not have the SHA-256 checksum {sha256}.") from None
