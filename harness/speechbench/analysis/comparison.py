@@ -1,20 +1,20 @@
-"""Two stored runs, row by row."""
+"""The comparison of two stored runs, row by row."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..plan.model import Stored
+from ..plan.model import Plan, Stored
 from ..results.model import Comparison, Environment, Results, Row, Status
-from .fairness import declared_differences, other_work
+from .fairness import ONE_ROUND, declared_differences, no_ratio, other_work
 from .gate import Contest, Gate, gate
 from .memory import MemoryChange, compare_memory
 from .statistics import step_time, unpaired_speedup
 
-# These differ between any two runs.
-_PASSING = {"date", "conditions", "ceilings"}
-# A ceiling is the best of a few calls, and moves this much by itself.
+#: The fields of an environment that differ between any two runs, even on one machine.
+VARYING_FIELDS = {"date", "conditions", "ceilings"}
+# A ceiling is the best of a few calls, and varies by this factor on one machine.
 _CEILING_NOISE = 1.2
 
 
@@ -30,13 +30,13 @@ class ComparedRow(Stored):
     backend: str
     old: Side | None
     new: Side | None
-    #: Its speed-up is the old time over the new.
+    #: Its speed-up is the old time divided by the new one.
     time: Comparison | None = None
     #: The plain ratio, where one round allows no interval.
     rough_speedup: float | None = None
     memory: MemoryChange | None = None
     no_ratio: str | None = None
-    #: In how the backend ran: the new against the old.
+    #: The backend's settings that differ, each with its new value first.
     differences: list[str] = []
 
 
@@ -50,17 +50,18 @@ class RunComparison(Stored):
     margin: float
     rows: list[ComparedRow]
     environment: list[Difference]
-    #: Of either run.
+    #: The warnings of both runs.
     warnings: list[str]
     gate: Gate | None = None
 
 
 def compare_runs(old: Sequence[Results], new: Sequence[Results], margin: float, gated: bool) -> RunComparison:
-    """Each side has one `Results` for each suite."""
+    """`old` and `new` each have one `Results` per suite."""
     olds, news = ({part.plan.suite: part for part in parts} for parts in (old, new))
     rows, contests = [], []
     for suite in olds | news:
-        for before, after in _matched(*(side[suite].results if suite in side else [] for side in (olds, news))):
+        old_rows, new_rows = (side[suite].results if suite in side else [] for side in (olds, news))
+        for before, after in _matched(old_rows, new_rows):
             either = after or before
             assert either is not None
             row = ComparedRow(
@@ -68,7 +69,7 @@ def compare_runs(old: Sequence[Results], new: Sequence[Results], margin: float, 
             )
             speedup = None
             if before and after and before.status == after.status == "ok":
-                _compare(row, before, after, olds[suite], news[suite], margin)
+                _compare(row, before, after, olds[suite].plan, news[suite].plan, margin)
                 speedup = unpaired_speedup(before.rounds, after.rounds) if row.time else None
             if before and before.status == "ok":
                 contests.append(Contest(f"{suite}, {row.case}, {row.backend}", before, after, speedup, row.no_ratio))
@@ -76,7 +77,8 @@ def compare_runs(old: Sequence[Results], new: Sequence[Results], margin: float, 
     shared = [suite for suite in olds if suite in news]
     pairs = [(olds[suite], news[suite]) for suite in shared] or [(old[0], new[0])]
     differences = {each.what: each for a, b in pairs for each in _differences(_machine(a), _machine(b))}
-    warnings = [f"{age}: {text}" for age, parts in (("Old", old), ("New", new)) for p in parts for text in p.warnings]
+    warnings = [f"Old: {text}" for part in old for text in part.warnings]
+    warnings += [f"New: {text}" for part in new for text in part.warnings]
     return RunComparison(
         margin=margin,
         rows=rows,
@@ -87,12 +89,12 @@ def compare_runs(old: Sequence[Results], new: Sequence[Results], margin: float, 
 
 
 def _machine(results: Results) -> Environment:
-    """Of a run on a cluster, its first node."""
+    """The machine that took the times. A run on a cluster is represented by its first node."""
     return next(iter(results.nodes.values()), results.environment)
 
 
 def _matched(old: Sequence[Row], new: Sequence[Row]) -> Iterator[tuple[Row | None, Row | None]]:
-    """By label and parameters, or else by label and the case's name."""
+    """Pair rows that have the same label and parameters, and then those that have the same label and case name."""
     partners: dict[int, Row] = {}
     left = {id(row): row for row in new}
     for key in (lambda row: (row.backend, repr(sorted(row.params.items()))), lambda row: (row.backend, row.case)):
@@ -111,40 +113,51 @@ def _side(row: Row | None) -> Side | None:
     return Side(status=row.status, median_s=row.median_s, peak_memory_bytes=peak)
 
 
-def _compare(row: ComparedRow, before: Row, after: Row, old: Results, new: Results, margin: float) -> None:
-    versions = (new.plan.workload_version, old.plan.workload_version)
-    causes = ["the workload's version is {} against {}".format(*versions)] * (versions[0] != versions[1])
-    for key, value in after.params.items():
-        # Two paths may hold the same, which the hash of the inputs decides.
-        if before.params.get(key, value) != value and not all("/" in str(each.params[key]) for each in (before, after)):
-            causes.append(f"{key} is {value} against {before.params[key]}")
-    causes = causes or other_work(after, before, "the old run")
-    if old.plan.in_process or new.plan.in_process:
-        causes.append("a time from --in-process is not for ranking")
-    if causes:
-        row.no_ratio = f"No ratio, since {'; '.join(causes)}."
+def _compare(row: ComparedRow, before: Row, after: Row, old: Plan, new: Plan, margin: float) -> None:
+    """Fill in the ratios of `row`, or the reason why it has none."""
+    if causes := _incomparable_because(before, after, old, new):
+        row.no_ratio = no_ratio(causes)
         return
-    arms = [next((arm for arm in side.plan.backends if arm.label == row.backend), None) for side in (new, old)]
-    if arms[0] and arms[1]:
-        row.differences = declared_differences(after, arms[0], before, arms[1])
-        row.differences += [f"backend {arms[0].name} against {arms[1].name}"] * (arms[0].name != arms[1].name)
+    old_config, new_config = ({each.label: each for each in plan.backends}.get(row.backend) for plan in (old, new))
+    if old_config and new_config:
+        row.differences = declared_differences(after, new_config, before, old_config)
+        if new_config.name != old_config.name:
+            row.differences.append(f"backend {new_config.name} against {old_config.name}")
     row.memory = compare_memory(before, after, margin)
     if min(len(before.rounds), len(after.rounds)) > 1:
         row.time = unpaired_speedup(before.rounds, after.rounds).as_comparison(margin)
     else:
         row.rough_speedup = step_time(before.rounds) / step_time(after.rounds)
-        row.no_ratio = "One round gives a time, but no interval and no verdict."
+        row.no_ratio = ONE_ROUND
+
+
+def _incomparable_because(before: Row, after: Row, old: Plan, new: Plan) -> list[str]:
+    causes = []
+    if new.workload_version != old.workload_version:
+        causes.append(f"the workload's version is {new.workload_version} against {old.workload_version}")
+    for key, value in after.params.items():
+        earlier = before.params.get(key, value)
+        # Two different paths may hold the same data. The hash of the inputs decides that.
+        are_paths = "/" in str(value) and "/" in str(earlier)
+        if earlier != value and not are_paths:
+            causes.append(f"{key} is {value} against {earlier}")
+    causes = causes or other_work(after, before, "the old run")
+    if unranked := old.mode.unranked_because or new.mode.unranked_because:
+        causes.append(unranked)
+    return causes
 
 
 def _differences(old: Environment, new: Environment) -> Iterator[Difference]:
-    before, after = (dict(_flattened(each.model_dump(exclude=_PASSING))) for each in (old, new))
+    before, after = (dict(_flattened(each.model_dump(exclude=VARYING_FIELDS))) for each in (old, new))
     for what in before | after:
         if before.get(what) != after.get(what):
             yield Difference(what=what, old=before.get(what, "unset"), new=after.get(what, "unset"))
     ceilings = {(each.device, each.dtype, each.threads): each for each in old.ceilings}
     for ceiling in new.ceilings:
         earlier = ceilings.get((ceiling.device, ceiling.dtype, ceiling.threads))
-        for name, unit in (("flops", "GFLOP/s"), ("bytes", "GB/s")) if earlier else ():
+        if earlier is None:
+            continue
+        for name, unit in (("flops", "GFLOP/s"), ("bytes", "GB/s")):
             rates = [getattr(each, name) for each in (earlier, ceiling)]
             if max(rates) > _CEILING_NOISE * min(rates):
                 shown = [f"{rate / 1e9:.0f} {unit}" for rate in rates]

@@ -3,42 +3,39 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 
-from ..contract.short_form import NO_FUNCTION
 from ..plan.model import PlannedCase
 from ..results.model import Results, Row
 from .summary import FAILING_STATUSES
 
 
 def failing_rows(results: Results) -> list[Row]:
-    """Any that is wrong or cannot be believed, and any core case that is not right."""
+    """The rows that fail the validation: those that are wrong or cannot be believed, and declined core cases."""
     failing = []
     passes_somewhere = {row.backend for row in results.results if row.status == "ok"}
     for part in results.by_suite():
         cases = {case.name: case for case in part.plan.cases}
-        for arm in part.plan.backends:
-            rows = [row for row in part.results if row.backend == arm.label]
-            if arm.label in passes_somewhere and _is_for_another_suite(rows):
+        for config in part.plan.backends:
+            rows = [row for row in part.results if row.backend == config.label]
+            is_for_another_suite = config.label in passes_somewhere and all(row.lacks_function for row in rows)
+            cannot_run_here = config.refusal or all(row.status == "unavailable" for row in rows)
+            if is_for_another_suite or (cannot_run_here and not config.named):
                 continue
-            if arm.named or not (arm.refusal or all(row.status == "unavailable" for row in rows)):
-                failing += [row for row in rows if _fails(row, cases[row.case])]
+            failing += [row for row in rows if _fails(row, cases[row.case])]
     return failing
 
 
 def validation_failures(results: Results) -> list[str]:
-    """Why the validation exits with status 1. Empty if it does not."""
+    """The reasons for the validation to exit with status 1. The list is empty if it passed."""
+    causes = []
     counts = Counter((row.backend, row.status, row.suite) for row in failing_rows(results))
-    causes = [
-        f"{backend} is {status} in {count} of the {'core ' * (status in ('unsupported', 'oom'))}cases of {suite}"
-        for (backend, status, suite), count in counts.items()
-    ]
+    for (backend, status, suite), count in counts.items():
+        cases = "core cases" if status in ("unsupported", "oom") else "cases"
+        causes.append(f"{backend} is {status} in {count} of the {cases} of {suite}")
     causes += [f"the check {check.name!r} failed" for check in results.device_checks if not check.passed]
-    return causes or ["no case is right"] * (not any(row.status == "ok" for row in results.results))
-
-
-def _is_for_another_suite(rows: Sequence[Row]) -> bool:
-    return all(row.status == "unsupported" and NO_FUNCTION in (row.reason or "") for row in rows)
+    if not causes and not any(row.status == "ok" for row in results.results):
+        causes.append("no case is right")
+    return causes
 
 
 def _fails(row: Row, case: PlannedCase) -> bool:

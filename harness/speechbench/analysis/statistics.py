@@ -1,4 +1,8 @@
-"""The statistics. The process is the independent sample: calls within one share its luck."""
+"""Intervals and verdicts.
+
+Calls in one process share its memory layout and caches, so they are not independent samples. Each round has a fresh
+process, and its median counts as one sample.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ def step_time(rounds: Rounds) -> float:
 
 
 def quantile_metrics(rounds: Rounds) -> dict[str, float]:
-    """Of all samples. They show the spread of calls, and are no interval of the median."""
+    """The 20th and 80th percentiles of all calls. They show how calls vary, and not how certain the median is."""
     samples = [sample for each in rounds for sample in each]
     fifths = quantiles(samples, n=5, method="inclusive") if len(samples) > 1 else samples
     return {"quantile_20_s": fifths[0], "quantile_80_s": fifths[-1]}
@@ -31,7 +35,7 @@ def quantile_metrics(rounds: Rounds) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean of logarithms, for Student's t."""
+    """A mean of logarithms, with what Student's t distribution needs to give its interval."""
 
     mean: float
     standard_error: float
@@ -39,17 +43,17 @@ class Estimate:
 
     @classmethod
     def of(cls, values: Sequence[float]) -> Estimate:
-        """From two or more."""
+        """It needs at least two values."""
         logs = [math.log(value) for value in values]
         return cls(fmean(logs), stdev(logs) / math.sqrt(len(logs)), len(logs) - 1)
 
     def quantile(self, probability: float) -> float:
-        from scipy.special import stdtrit  # Slow to import, and a misspelt flag should be answered at once.
+        from scipy.special import stdtrit  # Imported late, so that a misspelt flag is reported at once.
 
         return math.exp(self.mean + float(stdtrit(self.degrees_of_freedom, probability)) * self.standard_error)
 
     def interval(self) -> tuple[float, float, float]:
-        """The geometric mean, and the bounds around it."""
+        """The geometric mean, and the low and high ends of its confidence interval."""
         return math.exp(self.mean), self.quantile((1 - CONFIDENCE) / 2), self.quantile((1 + CONFIDENCE) / 2)
 
     def as_comparison(self, margin: float) -> Comparison:
@@ -62,12 +66,12 @@ def log_interval(values: Sequence[float]) -> tuple[float, float, float]:
 
 
 def paired_speedup(baseline: Rounds, other: Rounds) -> Estimate:
-    """From the ratio within each round, where both backends met the same machine."""
+    """From the ratio within each round, in which both backends ran under the same conditions."""
     return Estimate.of([a / b for a, b in zip(process_medians(baseline), process_medians(other))])
 
 
 def unpaired_speedup(baseline: Rounds, other: Rounds) -> Estimate:
-    """Welch's, for two runs. It cannot see what differed between the runs as a whole."""
+    """Welch's estimate, for two separate runs. Its interval leaves out whatever changed between the runs."""
     sides = [Estimate.of(process_medians(rounds)) for rounds in (baseline, other)]
     variance = sum(side.standard_error**2 for side in sides)
     spread = sum(side.standard_error**4 / side.degrees_of_freedom for side in sides)
@@ -79,7 +83,7 @@ def compare_paired(baseline: Rounds, other: Rounds, margin: float) -> Comparison
 
 
 def verdict(low: float, high: float, margin: float) -> Verdict:
-    """The margin is symmetric in the ratio, so swapping two backends only swaps `faster` and `slower`."""
+    """The margin applies to the ratio and to its inverse, so swapping two backends only swaps `faster` and `slower`."""
     upper, lower = 1 + margin, 1 / (1 + margin)
     if low > upper:
         return "faster"

@@ -1,1 +1,1 @@
-"""Watching an unchanged timing script from inside its own process. Nothing here imports torch or JAX before it does."""
+"""Watches a user's timing script from inside its process. Nothing here imports torch or JAX before the script does."""

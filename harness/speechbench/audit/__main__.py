@@ -19,7 +19,10 @@ from .spans import Spans
 
 
 class _AfterImport:
-    """The script may set variables that torch and JAX read as they load, so they are not imported for it."""
+    """An import hook that calls a function once the script has imported a module.
+
+    The audit cannot import torch or JAX itself, because the script may first set variables that they read on import.
+    """
 
     def __init__(self, hooks: dict[str, Callable[[ModuleType], None]]) -> None:
         self._hooks, self._searching = hooks, False
@@ -53,9 +56,9 @@ def main() -> None:
 
     @atexit.register
     def conclude() -> None:
-        if os.getpid() == process:
+        if os.getpid() == process:  # The script's forked children inherit this handler.
             spans.report()
-            if not has_failed:  # It may have failed before it came to call what it compiled.
+            if not has_failed:  # A script that failed may not have reached the call of its compiled code.
                 activity.report(findings)
 
     sys.meta_path.insert(0, _AfterImport({"torch": activity.watch_torch, "jax": activity.watch_jax}))
@@ -63,6 +66,7 @@ def main() -> None:
     sys.path[0] = str(script.resolve().parent)
     module = ModuleType("__main__")
     module.__file__ = str(script)
+    # The script becomes __main__. This module stays registered under another name, so that it is not collected.
     sys.modules["speechbench.audit.running"], sys.modules["__main__"] = sys.modules["__main__"], module
     try:
         tree = DateCalls().visit(ast.parse(script.read_bytes(), str(script)))

@@ -13,7 +13,7 @@ from .findings import Findings, Site, calling_site
 
 
 class Counts(NamedTuple):
-    """Since the script began."""
+    """Totals since the script began, and the name of the profiler that is running, if any."""
 
     compilations: int
     graphs: int
@@ -25,7 +25,7 @@ class Counts(NamedTuple):
 
 @dataclass
 class _Compiled:
-    """The results of one line's torch.compile."""
+    """What became of the callables that torch.compile returned on one line of the script."""
 
     was_called: bool = False
     has_run: bool = False
@@ -62,13 +62,13 @@ class Activity:
 
     def report(self, findings: Findings) -> None:
         for site, compiled in self._sites.items():
-            if not compiled.has_run:
-                cause = (
-                    "It was called, but Dynamo gave up, found nothing to compile, or is switched off."
-                    if compiled.was_called
-                    else "It was never called: of a module only forward is compiled, and not a method such as generate."
-                )
-                findings.add(site, "never-compiled", f"The result of this torch.compile never ran compiled. {cause}")
+            if compiled.has_run:
+                continue
+            if compiled.was_called:
+                cause = "It was called, but Dynamo gave up, found nothing to compile, or is switched off."
+            else:
+                cause = "It was never called. Only a module's forward is compiled, and not a method such as generate."
+            findings.add(site, "never-compiled", f"The result of this torch.compile never ran compiled. {cause}")
 
     def _on_profiler(self, original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         self._profiler_starts += 1
@@ -77,7 +77,8 @@ class Activity:
     def _on_compile(self, original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         result = original(*arguments, **options)
         site = calling_site(sys._getframe(), through=("torch", "speechbench"))
-        is_decorator = (arguments[0] if arguments else options.get("model")) is None  # It comes back with the model.
+        # Without a model, torch.compile returns a decorator, which calls it again with the model.
+        is_decorator = (arguments[0] if arguments else options.get("model")) is None
         if site is None or is_decorator or _is_importing():
             return result
         compiled = self._sites.setdefault(site, _Compiled())
@@ -92,7 +93,7 @@ class Activity:
         @functools.wraps(function)
         def followed(*arguments: Any, **options: Any) -> Any:
             compiled.was_called = True
-            if is_compiling():  # It is becoming a part of another's graph.
+            if is_compiling():  # It is being compiled into its caller's graph.
                 compiled.has_run = True
                 return function(*arguments, **options)
             before = watch.executions
@@ -101,7 +102,7 @@ class Activity:
             finally:
                 compiled.has_run |= watch.executions != before
 
-        # Dynamo would otherwise step over this wrapper, and take the function for unused.
+        # With these attributes Dynamo would skip the wrapper, and the function would seem never to be called.
         for name in [name for name in vars(followed) if name.startswith("_torchdynamo")]:
             delattr(followed, name)
         return followed
@@ -124,8 +125,6 @@ def _running_profiler() -> str | None:
     if getattr(getattr(sys.modules.get("jax._src.profiler"), "_profile_state", None), "profile_session", None):
         return "JAX's profiler"
     monitoring = getattr(sys, "monitoring", None)
-    return (
-        "Python's profiler"
-        if sys.getprofile() or (monitoring and monitoring.get_tool(monitoring.PROFILER_ID))
-        else None
-    )
+    if sys.getprofile() or (monitoring and monitoring.get_tool(monitoring.PROFILER_ID)):
+        return "Python's profiler"
+    return None

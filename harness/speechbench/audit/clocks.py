@@ -1,4 +1,4 @@
-"""Clocks whose readings know when they are subtracted, which is what makes two of them a timed span."""
+"""Replacements for Python's clocks. When the script subtracts two of their readings, that is a timed span."""
 
 from __future__ import annotations
 
@@ -18,15 +18,18 @@ DATE_HOOK = "__speechbench_date__"
 
 class Observer(Protocol):
     def reading(self, frame: FrameType, clock: str) -> Any:
-        """A mark for this reading, or None if it is not the user's."""
+        """Return a mark for this reading, or None if a library made it."""
 
-    def span(self, start: Any, end: Any) -> None: ...
+    def span(self, start: Any, end: Any) -> None:
+        """The script subtracted the readings that have these marks."""
 
     def dropped(self, mark: Any) -> None:
-        """The script let this reading go without computing with it, as it does a timestamp that it prints."""
+        """The script discarded this reading without computing with it. It may be a timestamp that was only printed."""
 
 
 class _Marked:
+    """A base for clock readings that tell the observer how the script uses them."""
+
     observer: Observer
     mark: Any = None
     is_used = False
@@ -70,7 +73,7 @@ class _Date(_Marked, datetime.datetime):
 
 
 class _Clock:
-    """No function, since one that a script keeps in a class would become a method."""
+    """This is a class because a function, unlike a builtin clock, becomes a method if a script keeps it in a class."""
 
     def __init__(self, read: Callable[[], Any], observer: Observer) -> None:
         self._read, self._observer, self.__name__ = read, observer, read.__name__
@@ -91,6 +94,7 @@ def replace_clocks(observer: Observer) -> None:
     for name in _CLOCKS:
         setattr(time, name, _Clock(getattr(time, name), observer))
     usual, timeit.default_timer = timeit.default_timer, time.perf_counter
+    # These functions took the original clock as a default argument when they were defined.
     for function in (timeit.timeit, timeit.repeat, timeit.Timer.__init__):
         function.__defaults__ = tuple(time.perf_counter if x is usual else x for x in function.__defaults__ or ())
 
@@ -102,16 +106,13 @@ def replace_clocks(observer: Observer) -> None:
 
 
 class DateCalls(ast.NodeTransformer):
-    """`datetime.now` cannot be replaced, so the script's own calls of it are wrapped where they stand."""
+    """`datetime.now` cannot be replaced, so the script's calls of it are wrapped in its syntax tree."""
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
         if not (isinstance(node.func, ast.Attribute) and node.func.attr in ("now", "utcnow")):
             return node
         wrapped = copy.copy(node)
-        wrapped.func, wrapped.args, wrapped.keywords = (
-            ast.copy_location(ast.Name(DATE_HOOK, ast.Load()), node),
-            [node],
-            [],
-        )
+        wrapped.func = ast.copy_location(ast.Name(DATE_HOOK, ast.Load()), node)
+        wrapped.args, wrapped.keywords = [node], []
         return wrapped

@@ -1,4 +1,4 @@
-"""What an audit has found, and the script's own lines that it is charged to."""
+"""The findings of an audit, and the lines of the user's code that they belong to."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ class Finding(NamedTuple):
     line: int
     kind: str
     message: str
-    #: A note tells what was seen, and is no mistake.
+    #: A note reports something that is not a mistake, and does not fail the audit.
     is_note: bool = False
 
 
 class Findings:
-    """Each goes to the file at once, so that a script that dies loses none. A line has one of each kind."""
+    """Writes each finding to the file at once, in case the script crashes. A line gets at most one of each kind."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -46,7 +46,7 @@ def read_findings(file: Path) -> list[Finding]:
 
 
 def calling_site(frame: FrameType | None, through: tuple[str, ...]) -> Site | None:
-    """Where the user's code made this call, itself or through those packages. None for a library's own call."""
+    """The user's line that made this call, directly or through the named packages. None if a library made it."""
     while frame and not _is_users(frame.f_code.co_filename):
         if str(frame.f_globals.get("__name__")).partition(".")[0] not in through:
             return None
@@ -56,7 +56,6 @@ def calling_site(frame: FrameType | None, through: tuple[str, ...]) -> Site | No
 
 @functools.cache
 def _is_users(file: str) -> bool:
-    is_installed = file.startswith(("<", *_LIBRARIES)) or bool(
-        {"site-packages", "dist-packages"} & set(Path(file).parts)
-    )
-    return not is_installed or file == getattr(sys.modules["__main__"], "__file__", None)
+    if file == getattr(sys.modules["__main__"], "__file__", None):
+        return True
+    return not file.startswith(("<", *_LIBRARIES)) and {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)

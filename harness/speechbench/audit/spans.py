@@ -1,4 +1,4 @@
-"""Judging the script's clock readings, and the spans between them."""
+"""Checks the script's clock readings, and the timed spans between them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..worker.machine.queues import busy_queues
 from .activity import Activity, Counts
 from .findings import Findings, Site, calling_site
 
-# JAX compiles every new small operation too, which does not matter in a long span.
+# JAX also compiles every small operation on first use. That is ignored below this share of a span.
 _NOTABLE_SHARE = 0.05
 _MOST_UNPAIRED = 100_000
 
@@ -32,10 +32,10 @@ class Spans:
         self._activity, self._findings = activity, findings
         self._numbers = itertools.count(1)
         self._unpaired: dict[int, Mark] = {}
-        #: The latest span between each two lines.
+        #: For each pair of lines, the latest span between them in which nothing was compiled.
         self._clean: dict[tuple[Site, Site], tuple[Mark, Mark]] = {}
         self._compiling: list[tuple[Mark, Mark, str]] = []
-        #: For a reading that was dropped, the number of the latest one then.
+        #: For each discarded reading, the number of the latest reading at the moment when it was discarded.
         self._dropped_after: dict[int, int] = {}
         self._latest = 0
         self._lock = threading.Lock()
@@ -80,7 +80,10 @@ class Spans:
             self._clean[start.site, end.site] = (start, end)
 
     def report(self) -> None:
-        """Readings that were never subtracted from each other, as in np.diff, are taken for starts and stops."""
+        """Report the spans in which something was compiled.
+
+        First, neighbouring readings that were never subtracted directly, as with np.diff, are paired into spans.
+        """
         for _, group in itertools.groupby(sorted(self._unpaired.values(), key=lambda m: m.clock), lambda m: m.clock):
             marks = list(group)
             for start, end in zip(marks, marks[1:]):
@@ -88,25 +91,28 @@ class Spans:
                 if was_kept and (start.number in self._unpaired or start.site == end.site):
                     self.span(start, end)
         spans = [*self._clean.values(), *((start, end) for start, end, _ in self._compiling)]
-        judged = [(self._excuse(start, end, spans), start, end, what) for start, end, what in self._compiling]
-        for excuse, start, end, what in sorted(judged, key=lambda each: bool(each[0])):
+        excused = [(self._excuse(start, end, spans), start, end, what) for start, end, what in self._compiling]
+        # A line keeps only its first finding, so mistakes go before notes.
+        for excuse, start, end, what in sorted(excused, key=lambda each: bool(each[0])):
             advice = excuse or "Call it with these shapes before the clock starts."
             message = f"{what} inside the span timed {_since(start, end)}. {advice}"
             self._findings.add(end.site, "compiled-while-timed", message, is_note=bool(excuse))
 
     def _excuse(self, start: Mark, end: Mark, spans: list[tuple[Mark, Mark]]) -> str | None:
-        """A total, or a first call that is timed apart from the later ones, is meant to hold the compiler's time."""
+        """Why this span may include compilation on purpose: it is a total, or a first call that is timed separately."""
         if any(start.number < first.number and last.number < end.number for first, last in spans):
-            return "It encloses other spans, and is taken for a total."
+            return "It encloses other spans, so it is probably meant as a total."
         graphs, executions = end.counts.graphs - start.counts.graphs, end.counts.executions - start.counts.executions
         later = [(first, last) for first, last in self._clean.values() if first.number >= end.number]
         is_repeated = any(last.counts.executions > first.counts.executions for first, last in later)
         if 0 < executions <= graphs and is_repeated and (start.site, end.site) not in self._clean:
-            return "It is one call, and later ones are timed apart, so it is taken for the cold start."
+            return "It is a single call, and later calls are timed separately, so it is probably the cold start."
         return None
 
 
 def _since(start: Mark, end: Mark) -> str:
     if start.site == end.site:
         return "on this line"
-    return f"from line {start.site.line}" + f" of {start.site.file}" * (start.site.file != end.site.file)
+    if start.site.file == end.site.file:
+        return f"from line {start.site.line}"
+    return f"from line {start.site.line} of {start.site.file}"

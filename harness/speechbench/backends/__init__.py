@@ -1,1 +1,1 @@
-"""The backends that fit any suite. backends.yaml lists them."""
+"""The backends that work with any suite, which backends.yaml lists, and helpers for the suites' own backends."""

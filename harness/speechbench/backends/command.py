@@ -1,4 +1,4 @@
-"""Running an engine in another language from a template, for a suite's `command` backend."""
+"""Runs an external program from a command template, for a suite's `command` backend."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 
 
 class CommandTemplate:
-    """Words are split as a shell would, before they are filled in. No shell runs, so no value can become code."""
+    """A command line with {placeholders}. It is split into words first and no shell runs, so no value becomes code."""
 
     def __init__(self, text: str, placeholders: Collection[str]) -> None:
         try:
@@ -25,14 +25,14 @@ class CommandTemplate:
         except ValueError as error:
             raise Unavailable(f"Its command cannot be split into words: {error}") from None
         self.used = set(_PLACEHOLDER.findall(text))
-        for name in sorted(self.used - set(placeholders)):
+        if unknown := self.used - set(placeholders):
             known = ", ".join(f"{{{each}}}" for each in placeholders)
-            raise Unavailable(f"Its command has {{{name}}}, which is none of {known}")
+            raise Unavailable(f"Its command has {{{min(unknown)}}}, which is none of {known}")
         if not self._words or shutil.which(self._words[0]) is None:
             raise Unavailable(f"There is no program {' '.join(self._words[:1])}, or it cannot be executed")
 
     def run(self, values: Mapping[str, object]) -> str:
-        """Its standard output. Its standard error goes to the log."""
+        """Run the command and return its standard output. Its standard error goes to the worker's log."""
         words = [_PLACEHOLDER.sub(lambda match: str(values[match[1]]), word) for word in self._words]
         done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace")
         sys.stderr.write(done.stderr)

@@ -1,4 +1,4 @@
-"""`compile:NAME`. The worker's compile guard sees to it that what is compiled here is also what runs."""
+"""The backends `compile:NAME`, which call torch.compile. The worker checks that the compiled code really runs."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import torch
 
-from ..contract.backend import Setup
+from ..contract.backend import FallBack, Setup
 from ..contract.errors import Invalid, Unavailable
 from ..contract.optimizer import Optimizer
 
@@ -40,7 +40,7 @@ class Compile(Optimizer):
     def optimize(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...]) -> Callable[..., Any]:
         given = self.setup.options
         options = {key.removeprefix(_OPTION_PREFIX): given[key] for key in given if key.startswith(_OPTION_PREFIX)}
-        if given["compiler"] == "openvino":  # It would choose its own threads, and bf16 where the CPU has it.
+        if given["compiler"] == "openvino":  # By default it picks its own thread count, and bf16 if it can.
             precision = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}[self.setup.dtype]
             config = {"INFERENCE_NUM_THREADS": self.setup.threads, "INFERENCE_PRECISION_HINT": precision}
             options.setdefault("config", config)
@@ -58,16 +58,18 @@ class Compile(Optimizer):
 
 
 def _openvino_placement() -> str:
-    """On any error, OpenVINO's backend quietly hands its graph to Inductor or to eager torch."""
+    """A note on how much OpenVINO ran. After any error it silently hands its graph to Inductor or to eager torch."""
     executor = importlib.import_module("openvino.frontend.pytorch.torchdynamo.execute")
     modules = [module for graph in executor.partitioned_modules.values() for module in graph.modules()]
     parts = [module for module in modules if isinstance(module, executor.OpenVINOGraphModule)]
     ran = sum(not part.perm_fallback for part in parts)
-    fell_back = "Inductor" if importlib.import_module("torch._dynamo.utils").counters["inductor"] else None
+    inductor_ran = bool(importlib.import_module("torch._dynamo.utils").counters["inductor"])
     if not ran:
-        raise Invalid(f"OpenVINO ran no part of it, and fell back on {fell_back or 'eager torch'}")
-    rest = f" It left other graphs to {fell_back}." if fell_back else ""
-    return f"OpenVINO ran {ran} of the {len(parts)} parts that it took.{rest}"
+        raise Invalid(f"OpenVINO ran no part of it, and fell back on {'Inductor' if inductor_ran else 'eager torch'}")
+    note = f"OpenVINO ran {ran} of the {len(parts)} parts that it took."
+    if inductor_ran:
+        return FallBack(f"{note} It left other graphs to Inductor.")
+    return note
 
 
 OPTIMIZER = Compile

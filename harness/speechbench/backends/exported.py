@@ -1,4 +1,4 @@
-"""What runtimes share that take an exported graph and numpy arrays."""
+"""The base class of runtimes that run an exported graph on numpy arrays."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 import torch
 
-from ..contract.backend import Setup
+from ..contract.backend import FallBack, Setup
 from ..contract.errors import Unsupported
 from ..contract.optimizer import Optimizer
 
@@ -27,16 +27,17 @@ class ExportedRuntime(Optimizer):
         self._modules = 0
 
     @abstractmethod
-    def export(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...], folder: Path) -> None: ...
+    def export(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...], folder: Path) -> None:
+        """Write the module's graph and weights into `folder`."""
 
     @abstractmethod
     def load(self, folder: Path, example: Sequence[Any]) -> Callable[[Sequence[Any]], Sequence[Any]]:
-        """A function from input arrays to output arrays."""
+        """Load what `export` wrote, and return a function from input arrays to output arrays."""
 
     def optimize(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...]) -> Callable[..., Any]:
         self._modules += 1
         folder = self.setup.scratch / f"module-{self._modules}"
-        if not folder.exists():  # The first worker exports, and the rounds' workers find it done.
+        if not folder.exists():  # Only the first worker exports. Later workers reuse its files.
             unfinished = folder.with_suffix(".unfinished")
             unfinished.mkdir(parents=True, exist_ok=True)
             with torch.no_grad():
@@ -51,9 +52,12 @@ class ExportedRuntime(Optimizer):
         return call
 
     def placement(self, places: Iterable[str], threads: int) -> str:
+        """A note on where the graph ran. `places` has the device or provider of each node."""
         counts = " and ".join(f"{count} on {place}" for place, count in Counter(places).most_common())
-        copies = "" if self.setup.device.is_cpu else " Inputs and outputs pass through the host, inside the timer."
-        return f"{self.title} ran its nodes with {threads} thread{'s' * (threads != 1)}: {counts}.{copies}"
+        note = f"{self.title} ran its nodes with {threads} {'thread' if threads == 1 else 'threads'}: {counts}."
+        if self.setup.device.is_cpu:
+            return note
+        return FallBack(f"{note} Inputs and outputs pass through the host, inside the timer.")
 
 
 def _arrays(tensors: Sequence[torch.Tensor]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""oneDNN's matrix product. On x86 torch's own goes to MKL, which runs at about half that rate on AMD's CPUs."""
+"""oneDNN's matrix product. On x86, torch uses MKL instead, which is about half as fast on AMD's CPUs."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 def takes(tensor: Tensor) -> bool:
-    """Without MKL, as on BackendConfig, torch's own product already goes to the best library."""
+    """Whether to use `linear` on this tensor. Without MKL, as on Arm CPUs, torch already uses the best library."""
     library: Any = torch.backends.mkldnn
     is_here = library.is_available() and library.enabled and torch.backends.mkl.is_available()
     has_operator = is_here and torch.__version__ >= "2.4" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
@@ -17,6 +17,6 @@ def takes(tensor: Tensor) -> bool:
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Through the operator that Inductor uses. It has no gradient."""
+    """Like torch.nn.functional.linear, but without a gradient. It calls the operator that Inductor uses."""
     product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
     return product

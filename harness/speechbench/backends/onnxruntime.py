@@ -1,4 +1,4 @@
-"""ONNX Runtime. It falls back on the CPU without an error, so only its own profile shows where the nodes ran."""
+"""ONNX Runtime. It falls back on the CPU without an error, so its profile is read to see where each node ran."""
 
 from __future__ import annotations
 
@@ -35,10 +35,8 @@ class OnnxRuntime(ExportedRuntime):
 
     def choose_provider(self) -> str:
         device = self.setup.device.type
-        provider, available = (
-            self.setup.options["provider"] or _PROVIDERS.get(device),
-            onnxruntime.get_available_providers(),
-        )
+        provider = self.setup.options["provider"] or _PROVIDERS.get(device)
+        available = onnxruntime.get_available_providers()
         if provider not in available:
             wanted = provider or f"provider for {device}"
             raise Unavailable(f"This build of ONNX Runtime has no {wanted}, only {', '.join(available)}")
@@ -49,7 +47,7 @@ class OnnxRuntime(ExportedRuntime):
 
         program = torch.onnx.export(module, example, dynamo=True, verbose=False)
         assert program is not None
-        # Weights go beside the graph, which may not pass 2 GB. Lists of sizes must stay in it, or it does not load.
+        # A graph is limited to 2 GB, so weights get their own file. It loads only if small tensors (shapes) stay in it.
         onnx_ir.save(program.model, folder / _MODEL, external_data="weights.bin", size_threshold_bytes=2**14)
 
     def load(self, folder: Path, example: Sequence[Any]) -> Callable[[Sequence[Any]], Sequence[Any]]:
@@ -59,13 +57,13 @@ class OnnxRuntime(ExportedRuntime):
         return lambda arrays: list(session.run(None, dict(zip(names, arrays))))
 
     def open_session(self, model: Path, options: Any) -> Any:
-        # Its CUDA provider would compute fp32 products in TF32.
+        # By default, the CUDA provider computes fp32 products in TF32.
         on_cuda = {"device_id": self.setup.device.torch_device.index or 0, "use_tf32": 0}
         provider = (self.provider, on_cuda) if self.provider == _PROVIDERS["cuda"] else self.provider
         return onnxruntime.InferenceSession(str(model), options, providers=[provider])
 
     def check_placement(self, nodes: Sequence[Node]) -> None:
-        """Of one exported module."""
+        """Raise `Invalid` if the nodes of one exported module did not run where they should."""
         places = {node.provider for node in nodes}
         if self.provider not in places:
             raise Invalid(f"No node ran on {self.provider}: it fell back on {' and '.join(sorted(places))}")
@@ -85,13 +83,13 @@ class OnnxRuntime(ExportedRuntime):
     def _session(self, folder: Path, profile: bool = False) -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = self.setup.threads, 1
-        # Otherwise its threads go on spinning after a run, while torch does its part of the step.
+        # By default its threads keep spinning after a run, and take CPU time from torch's part of the step.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.enable_profiling, options.profile_file_prefix = profile, str(folder / "profile")
         session = self.open_session(folder / _MODEL, options)
-        if self.provider not in session.get_providers():  # Asked in every worker, since any one may have fallen back.
+        if self.provider not in session.get_providers():  # Every worker checks this, since any may fall back.
             raise Invalid(f"{self.provider} did not start, and ONNX Runtime fell back on the CPU")
-        session.disable_fallback()  # After an error in a run, it would go on with the CPU.
+        session.disable_fallback()  # By default, it continues on the CPU after an error in a run.
         return session
 
 

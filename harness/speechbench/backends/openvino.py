@@ -13,7 +13,7 @@ from ..contract.backend import Setup
 from .exported import ExportedRuntime
 
 _MODEL = "model.xml"
-_NOT_WORK = ("Input", "Output", "Const")
+_NODES_WITHOUT_WORK = ("Input", "Output", "Const")
 
 
 class OpenVino(ExportedRuntime):
@@ -30,10 +30,10 @@ class OpenVino(ExportedRuntime):
     def load(self, folder: Path, example: Sequence[Any]) -> Callable[[Sequence[Any]], Sequence[Any]]:
         settings = {
             "INFERENCE_NUM_THREADS": self.setup.threads,
-            # On CPUs that have bf16 or fp16 it would use them unasked.
+            # By default it uses bf16 or fp16 on CPUs that have them.
             "INFERENCE_PRECISION_HINT": "f32",
             "PERFORMANCE_HINT": "LATENCY",
-            # Pinning would also bind the calling thread, on which torch does its part of the step.
+            # Pinning would also bind the calling thread, which runs torch's part of the step.
             "ENABLE_CPU_PINNING": False,
         }
         self._compiled.append(openvino.Core().compile_model(folder / _MODEL, "CPU", settings))
@@ -45,7 +45,7 @@ class OpenVino(ExportedRuntime):
         for compiled in self._compiled:
             device = "+".join(compiled.get_property("EXECUTION_DEVICES"))
             kinds = [node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops()]
-            places += [device for kind in kinds if kind not in _NOT_WORK]
+            places += [device for kind in kinds if kind not in _NODES_WITHOUT_WORK]
         return [self.placement(places, int(self._compiled[0].get_property("INFERENCE_NUM_THREADS")))]
 
 

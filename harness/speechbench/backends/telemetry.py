@@ -1,9 +1,9 @@
-"""Both runtimes report their use over the network, unless they are told otherwise before their import."""
+"""ONNX Runtime and OpenVINO send telemetry, unless it is switched off before they are imported."""
 
 import os
 
 
 def switch_off() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    # OpenVINO's only switch that does not write a consent file into the user's home.
+    # This is OpenVINO's only switch that does not write a consent file into the user's home folder.
     os.environ["CI"] = "true"

@@ -1,4 +1,4 @@
-"""WebGPU, through ONNX Runtime's plug-in. Without an adapter or a kernel, that carries on with the CPU."""
+"""WebGPU, through ONNX Runtime's plug-in. Where an adapter or a kernel is missing, it silently uses the CPU."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from typing import Any, Callable
 import onnxruntime
 import onnxruntime_ep_webgpu
 
-from ..contract.backend import Setup
+from ..contract.backend import FallBack, Setup
 from ..contract.errors import Invalid, Unavailable
 from . import vulkan
 from .onnxruntime import Node, OnnxRuntime
 
-# ONNX Runtime keeps arithmetic on shapes on the CPU on purpose. Any of these there is the work itself.
+# ONNX Runtime keeps arithmetic on shapes on the CPU on purpose. These operators are the real work, and must not be.
 _HEAVY = ("MatMul", "Gemm", "Conv", "Attention", "Softmax", "Norm", "Einsum", "STFT", "DFT")
+# The plug-in has no error types or codes, so its errors can only be told apart by their text.
 _BUFFER_LIMIT = re.compile(r"running (\w+) node.*Too many storage buffers.*Max is (\d+)", re.DOTALL)
 
 
@@ -26,8 +27,8 @@ class WebGpu(OnnxRuntime):
     lacks = {**OnnxRuntime.lacks, "decoding": "each step would have to upload the whole cache"}
 
     def __init__(self, setup: Setup) -> None:
-        self._adapter, self._adapter_name, is_software = _find_adapter(setup)
-        self.mark = "software adapter" if is_software else None
+        self._adapter, self._adapter_name, self._is_software = _find_adapter(setup)
+        self.mark = "software adapter" if self._is_software else None
         super().__init__(setup)
 
     def choose_provider(self) -> str:
@@ -61,15 +62,19 @@ class WebGpu(OnnxRuntime):
         super().check_placement(nodes)
         elsewhere = {node.operator for node in nodes if node.provider != self.provider}
         if heavy := sorted(name for name in elsewhere if any(kind in name for kind in _HEAVY)):
-            raise Invalid(f"It fell back on the CPU for {', '.join(heavy)}, so this would be no WebGPU time")
+            raise Invalid(f"It fell back on the CPU for {', '.join(heavy)}, so the time would not be WebGPU's")
 
     def notes(self) -> list[str]:
-        unseen = "" if self.mark else " Its memory on the GPU is not seen, and the timer covers the copies both ways."
-        return [f"The WebGPU adapter is {self._adapter_name}.{unseen}", *super().notes()]
+        note = f"The WebGPU adapter is {self._adapter_name}"
+        if self._is_software:
+            note = FallBack(f"{note}, in software on the CPU. Its time says nothing about a GPU's.")
+        else:
+            note += ". Its memory on the GPU is not measured, and its time includes the copies to and from the GPU."
+        return [note, *super().notes()]
 
 
 def _find_adapter(setup: Setup) -> tuple[Any, str, bool]:
-    """A GPU if there is one, and otherwise the software adapter. Also its name, and whether it is software."""
+    """The adapter, its name, and whether it is software. A GPU is preferred to the software adapter."""
     os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
     os.environ.setdefault("LP_NUM_THREADS", str(setup.threads))
     onnxruntime.register_execution_provider_library("webgpu", onnxruntime_ep_webgpu.get_library_path())
@@ -85,7 +90,7 @@ def _find_adapter(setup: Setup) -> tuple[Any, str, bool]:
     names = [each.name for each in vulkan.list_devices() if each.is_software]
     if not names:
         raise Unavailable("There is no GPU with a driver for WebGPU, and no software adapter")
-    return adapters[0], f"{' or '.join(names)}, in software on the CPU: its time says nothing of a GPU's", True
+    return adapters[0], " or ".join(names), True
 
 
 OPTIMIZER = WebGpu
