@@ -1,1 +1,1 @@
-"""The built-in suites. The harness finds them through entry points, as it does anyone else's."""
+"""The built-in suites. The harness finds them through entry points, in the same way as it finds plug-in suites."""

@@ -1,4 +1,4 @@
-"""Shrinking a gradient that is too large to store a reference for."""
+"""Shrinks a gradient whose reference would be too large to store."""
 
 from __future__ import annotations
 
@@ -7,16 +7,18 @@ import functools
 import torch
 from torch import Tensor
 
-from speechbench.contract.workload import frozen_random
+from speechbench import frozen_random
 
 
 def sign_sketch(values: Tensor) -> Tensor:
-    """The sum over the second axis, with fixed random signs.
+    """Sum over the second axis, after giving each entry a fixed random sign.
 
-    An error in any entry shows in the sum, and on average at the same relative size.
+    An error in any entry shows in the sum, and on average it keeps its relative size.
     """
     wide = values.to(torch.promote_types(values.dtype, torch.float32))
-    return (wide * _signs(wide.shape[1]).to(wide).view(-1, *[1] * (wide.ndim - 2))).sum(dim=1)
+    trailing_axes = [1] * (wide.ndim - 2)
+    signs = _signs(wide.shape[1]).to(wide).view(-1, *trailing_axes)
+    return (wide * signs).sum(dim=1)
 
 
 @functools.cache

@@ -17,7 +17,7 @@ Stft = Callable[[Any, int, int, Any], Any]
 
 
 def hann(length: int) -> npt.NDArray[np.float64]:
-    """Periodic."""
+    """The periodic Hann window, which is also torch's default."""
     return 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)
 
 
@@ -26,7 +26,10 @@ def loss_windows() -> list[npt.NDArray[np.float64]]:
 
 
 def multi_resolution_loss(wave: Any, target: Any, windows: Sequence[Any], stft: Stft) -> Any:
-    """L1 on the waves (B, samples), plus L1 on their complex STFTs with each window. For torch, numpy or JAX."""
+    """The L1 distance of two waves (B, samples), plus that of their complex STFTs with each window.
+
+    It works on torch, numpy and JAX arrays alike.
+    """
     loss = abs(wave - target).mean()
     for window in windows:
         spectra = [stft(each, len(window), HOP_LENGTH, window) for each in (wave, target)]

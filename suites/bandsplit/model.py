@@ -14,7 +14,7 @@ from torch.nn import functional
 from speechbench import stage
 
 N_FFT = 2048
-#: Frequency bins in each of the 62 bands.
+#: How many frequency bins each of the 62 bands has.
 BANDS = (2,) * 24 + (4,) * 12 + (12,) * 8 + (24,) * 8 + (48,) * 8 + (128, 129)
 EXPANSION = 4
 _ROTARY_BASE = 10_000.0
@@ -53,12 +53,12 @@ def written_out_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
 
 def rms_norm(width: int) -> nn.Module:
-    """Its epsilon only keeps silence finite, and leaves quiet bands as loud as the others."""
+    """The epsilon is tiny, so it only keeps silence finite. Quiet bands are normalised as fully as loud ones."""
     return nn.RMSNorm(width, eps=1e-24 / width)
 
 
 class Rotary(nn.Module):
-    """Turns each pair of neighbouring features by an angle that grows with the position."""
+    """Rotary position encoding: each pair of neighbouring features turns by an angle that grows with position."""
 
     cos: Tensor
     sin: Tensor
@@ -72,13 +72,13 @@ class Rotary(nn.Module):
         self.register_buffer("sin", angles.sin(), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        """(N, length, 2, heads, head_dim): queries and keys together."""
+        """x is (N, length, 2, heads, head_dim), and holds the queries and the keys together."""
         even, odd = x.unflatten(-1, (-1, 2)).unbind(-1)
         return torch.stack([even * self.cos - odd * self.sin, odd * self.cos + even * self.sin], dim=-1).flatten(-2)
 
 
 class Layer(nn.Module):
-    """Gated self-attention and a feed-forward network, each after a norm and around a residual."""
+    """Gated self-attention and a feed-forward network. Each has a norm before it and a residual connection."""
 
     def __init__(self, config: Config, rotary: Rotary, attend: Attend) -> None:
         super().__init__()
@@ -93,7 +93,7 @@ class Layer(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        """(N, length, dim)."""
+        """x and the result are (N, length, dim)."""
         x = x + self._attention(self.norm(x))
         result: Tensor = x + self.feed_forward(x)
         return result
@@ -113,7 +113,7 @@ class Block(nn.Module):
         self.over_time, self.over_bands = (Layer(config, rotary, attend) for rotary in rotaries)
 
     def forward(self, x: Tensor) -> Tensor:
-        """(B, frames, bands, dim)."""
+        """x and the result are (B, frames, bands, dim)."""
         for layer in (self.over_time, self.over_bands):
             x = x.transpose(1, 2)
             x = layer(x.flatten(0, 1)).reshape(x.shape)
@@ -121,13 +121,16 @@ class Block(nn.Module):
 
 
 def mask_network(config: Config, width: int) -> nn.Module:
-    sizes = [config.dim, *[EXPANSION * config.dim] * (config.mask_depth - 1)]
-    hidden = [part for inputs, outputs in zip(sizes, sizes[1:]) for part in (nn.Linear(inputs, outputs), nn.Tanh())]
-    return nn.Sequential(*hidden, nn.Linear(sizes[-1], 2 * width), nn.GLU())
+    hidden: list[nn.Module] = []
+    size = config.dim
+    for _ in range(config.mask_depth - 1):
+        hidden += [nn.Linear(size, EXPANSION * config.dim), nn.Tanh()]
+        size = EXPANSION * config.dim
+    return nn.Sequential(*hidden, nn.Linear(size, 2 * width), nn.GLU())
 
 
 class Network(nn.Module):
-    """All that lies between the two transforms. It is real-valued, so any compiler or runtime can take it."""
+    """Everything between the STFT and the ISTFT. It is real-valued, so any compiler or runtime can take it."""
 
     def __init__(self, config: Config, attend: Attend = fused_attention) -> None:
         super().__init__()
@@ -140,7 +143,7 @@ class Network(nn.Module):
         self.mask_estimator = nn.ModuleList(mask_network(config, width) for width in self.widths)
 
     def forward(self, spectrum: Tensor) -> Tensor:
-        """A spectrum to its mask. Both are (B, frames, bins × channels × 2)."""
+        """Estimate the mask for a spectrum. Both are (B, frames, bins × channels × 2)."""
         with _stage("band_split"):
             bands = spectrum.split(self.widths, dim=-1)
             x = torch.stack([project(band) for project, band in zip(self.band_split, bands)], dim=2)
@@ -151,22 +154,21 @@ class Network(nn.Module):
 
 
 def separate(wave: Tensor, network: Callable[[Tensor], Tensor], window: Tensor, hop_length: int) -> Tensor:
-    """A mixture to one source. Both are (B, channels, samples)."""
+    """Extract one source from a mixture. Both are (B, channels, samples)."""
     batch, channels, samples = wave.shape
     with stage("stft"):
         spectrum = torch.stft(wave.flatten(0, 1), N_FFT, hop_length, window=window, return_complex=True)
         pairs = torch.view_as_real(spectrum).unflatten(0, (batch, channels)).permute(0, 3, 2, 1, 4).contiguous()
     mask = network(pairs.flatten(2))
     with stage("istft"):
-        masked = torch.view_as_complex(pairs) * torch.view_as_complex(
-            mask.to(pairs.dtype).reshape(pairs.shape).contiguous()
-        )
-        # The first and last bin of a real signal are real. A CPU's FFT ignores their imaginary part, but not all do.
+        mask_pairs = mask.to(pairs.dtype).reshape(pairs.shape).contiguous()
+        masked = torch.view_as_complex(pairs) * torch.view_as_complex(mask_pairs)
+        # A real signal's first and last bins are real. A CPU's FFT ignores their imaginary parts, but others do not.
         masked.imag[:, :, :: N_FFT // 2] = 0
         source = torch.istft(masked.permute(0, 3, 2, 1).flatten(0, 1), N_FFT, hop_length, window=window, length=samples)
     return source.view(wave.shape)
 
 
 def _stage(name: str) -> contextlib.AbstractContextManager[Any]:
-    """A compiler must not see stages: it would compile the network again for the stage pass, in pieces."""
+    """Hide the stages from a compiler, which would otherwise recompile the network in pieces to time them."""
     return contextlib.nullcontext() if torch.compiler.is_compiling() else stage(name)

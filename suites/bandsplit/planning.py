@@ -1,4 +1,4 @@
-"""From a case's parameters to its length in samples."""
+"""Turns a case's parameters into its length in samples."""
 
 from __future__ import annotations
 

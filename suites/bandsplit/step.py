@@ -1,4 +1,4 @@
-"""The step: separation, and in training the loss and backward."""
+"""The band-split step. It separates a mixture, and in training it also computes the loss and its gradients."""
 
 from __future__ import annotations
 
@@ -8,21 +8,21 @@ from typing import Any, Callable
 import torch
 from torch import Tensor, nn
 
-from speechbench import Backend, Case, Setup, ShortForm, Unsupported, stage
-from speechbench.contract.backend import Arrays
-from speechbench.contract.errors import Mismatch
+from speechbench import Arrays, Backend, Case, Mismatch, Setup, ShortForm, Unsupported, stage, to_numpy
 
 from ..optimizing import forward_of
 from ..sketch import sign_sketch
 from ..spectral_loss import hann, loss_windows, multi_resolution_loss
 from .model import N_FFT, Attend, Config, Network, fused_attention, separate
+from .stagewise import STAGES, stage_outputs
 from .weights import build_network
 
 PARTS = ("band_split", "transformer", "mask_estimator")
 
 
 def config_of(case: Case) -> Config:
-    return Config(**{name: {**case.params, **case.data}[name] for name in Config.__dataclass_fields__})
+    values = {**case.params, **case.data}
+    return Config(**{name: values[name] for name in Config.__dataclass_fields__})
 
 
 class Separator:
@@ -35,7 +35,7 @@ class Separator:
         )
 
     def run(self, network: Callable[[Tensor], Tensor], wave: Tensor, target: Tensor | None) -> dict[str, Any]:
-        """With a target, it also leaves the loss's gradients in the network."""
+        """Separate `wave`. With a target, also compute the loss and leave its gradients in the network."""
         with torch.set_grad_enabled(target is not None):
             source = separate(wave, network, self._window, self._hop_length)
         if target is None:
@@ -54,13 +54,14 @@ def _stft(wave: Tensor, n_fft: int, hop_length: int, window: Tensor) -> Tensor:
 
 
 def sketch_gradients(gradients: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """One vector for each part of the network, from the gradients by parameter name. All of them are gigabytes."""
+    """Shrink the gradients, given by parameter name, from gigabytes to one vector per part of the network."""
     rows = {name: sign_sketch(each) if each.ndim == 2 else each for name, each in gradients.items()}
-    return {
-        f"{part}_grad": torch.cat([row.cpu().double() for name, row in rows.items() if name.startswith(part)])
-        for part in PARTS
-        if any(name.startswith(part) for name in rows)
-    }
+    sketches = {}
+    for part in PARTS:
+        rows_of_part = [row.cpu().double() for name, row in rows.items() if name.startswith(part)]
+        if rows_of_part:
+            sketches[f"{part}_grad"] = torch.cat(rows_of_part)
+    return sketches
 
 
 class NetworkStep(Backend):
@@ -73,7 +74,7 @@ class NetworkStep(Backend):
         self.network.train(setup.case.params["mode"] == "train")
         self.parameters = dict(self.network.named_parameters())
         self.input_dtype = setup.torch_dtype
-        #: What `estimate_mask` runs, where that is a module.
+        #: The module that `estimate_mask` runs. It is None if that runs a plain function.
         self.running: nn.Module | None = self.network
         self.separator = Separator(self.config, torch.float32, device)
 
@@ -99,6 +100,15 @@ class NetworkStep(Backend):
     def state(self) -> Mapping[str, Any]:
         return self.parameters
 
+    def run_stages(self, given: Arrays) -> Arrays:
+        if type(self).step is not NetworkStep.step:  # A subclass with a step of its own may not use these stages.
+            return {}
+        placed = self.place(given)
+        seen = stage_outputs(self.separator, self.estimate_mask, self.running, placed["wave"], placed)
+        if "transformer" not in seen:
+            seen["network"] = seen.pop("mask_estimator")
+        return {name: to_numpy(seen[name]) for name in STAGES if name in seen}
+
 
 class OptimizedStep(NetworkStep):
     """The network is handed to `optimize`, and the transforms and the loss stay in eager torch."""
@@ -116,7 +126,7 @@ class OptimizedStep(NetworkStep):
         forward = forward_of(optimized)
         self._functions, self._forward = functions, functions.finished(forward) if functions else forward
         self.running = optimized if isinstance(optimized, nn.Module) else None
-        # It may be a copy of the network, or have been cast.
+        # `optimize` may have copied or cast the network. The gradients are then in the parameters of its result.
         own = list(optimized.parameters()) if isinstance(optimized, nn.Module) else []
         if [each.shape for each in own] == [each.shape for each in self.parameters.values()]:
             self.parameters, self.input_dtype = dict(zip(self.parameters, own)), own[0].dtype
@@ -130,7 +140,7 @@ class OptimizedStep(NetworkStep):
 
     def read(self, outputs: Any) -> Arrays:
         if "loss" in outputs and all(each.grad is None for each in self.parameters.values()):
-            raise Unsupported("to be trained, the module that optimize returns must have the network's parameters")
+            raise Unsupported("for training, the module that optimize returns must have the network's parameters")
         return super().read(outputs)
 
     def synchronize(self) -> None:
@@ -138,4 +148,4 @@ class OptimizedStep(NetworkStep):
             self._functions.synchronize()
 
     def notes(self) -> list[str]:
-        return ["It takes only the network between the two transforms; they and the loss run in eager torch."]
+        return ["It gets only the network between the two transforms. The transforms and the loss run in eager torch."]

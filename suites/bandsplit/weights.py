@@ -6,12 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from speechbench.contract.backend import Arrays
-from speechbench.contract.workload import frozen_random
+from speechbench import Arrays, frozen_random
 
 from .model import BANDS, Attend, Config, Network, fused_attention
 
-# As drawn, attention is nearly uniform, and leaving it out would change the output by less than int8 may.
+# With the usual weights, attention changes the output so little that a backend could skip it and pass as int8.
 _ATTENTION_GAIN = 2
 
 
@@ -22,12 +21,14 @@ def skeleton(config: Config, attend: Attend = fused_attention) -> Network:
 
 
 def seeded_weights(config: Config) -> Arrays:
-    """Linear layers as `nn.Linear` would draw them. Gains are not all 1, so that a backend cannot leave them out."""
+    """Draw linear layers as `nn.Linear` does. The norms' gains differ from 1, so that a backend cannot skip them."""
     generator, weights = frozen_random("bandsplit weights"), {}
     for prefix, module in skeleton(config).named_modules():
         for name, parameter in module.named_parameters(prefix, recurse=False):
-            bound = module.in_features**-0.5 if isinstance(module, nn.Linear) else None
-            low, high = (-bound, bound) if bound else (0.8, 1.2)
+            if isinstance(module, nn.Linear):
+                low, high = -(module.in_features**-0.5), module.in_features**-0.5
+            else:
+                low, high = 0.8, 1.2
             weights[name] = generator.uniform(low, high, parameter.shape).astype(np.float32)
             if prefix.endswith((".qkv", ".out")):
                 weights[name] *= _ATTENTION_GAIN
@@ -39,7 +40,7 @@ def build_network(
 ) -> Network:
     network = skeleton(config, attend)
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()}, assign=True)
-    # The dtype first: the rotary tables are float64, which not every device has.
+    # Cast before moving, because the rotary tables are float64, which not every device supports.
     return network.to(dtype).to(device)
 
 
@@ -48,7 +49,7 @@ def count_parameters(config: Config) -> int:
 
 
 def count_flops(config: Config) -> int:
-    """Of the matrix products in one forward pass over one item."""
+    """Count the floating-point operations of the matrix products in one forward pass over one item."""
     network, frames, bands = skeleton(config), config.frames, len(BANDS)
 
     def multiplied(part: nn.Module) -> int:

@@ -4,31 +4,34 @@ from __future__ import annotations
 
 from typing import Any
 
-from speechbench.experiment import Experiment
-from speechbench.failure import Failure
-from speechbench.plan.model import BackendConfig, Plan
-from speechbench.report import cells
+from speechbench.experiment import BackendConfig, Experiment, Failure, Plan
+from speechbench.report.toolkit import cells
 from speechbench.results.model import Results, Row
 
 SCRIPTS = f"{__package__}.scripts"
 
 
 def run_script(
-    lab: Experiment, title: str, function: str, plan: Plan, arm: BackendConfig | None = None, **arguments: Any
+    experiment: Experiment,
+    title: str,
+    function: str,
+    plan: Plan,
+    backend: BackendConfig | None = None,
+    **arguments: Any,
 ) -> Any:
-    return lab.call(title, f"{SCRIPTS}.{function}", plan, arm, **arguments)
+    return experiment.call(title, f"{SCRIPTS}.{function}", plan, backend, **arguments)
 
 
-def choose_compiler(lab: Experiment, plan: Plan, wants_hidet: bool) -> tuple[str, str]:
+def choose_compiler(experiment: Experiment, plan: Plan, wants_hidet: bool) -> tuple[str, str]:
     """Its name, and a sentence that says why."""
-    if lab.preset == "smoke":
+    if experiment.preset == "smoke":
         return (
             "aot_eager",
             "The compiler is aot_eager, which generates no code: the smoke preset only tries the set-up.",
         )
     if not wants_hidet:
         return "inductor", "The compiler is inductor."
-    obstacle = run_script(lab, "a trial of hidet", "compilers:obstacle_to", plan, compiler="hidet")
+    obstacle = run_script(experiment, "a trial of hidet", "compilers:obstacle_to", plan, compiler="hidet")
     if obstacle is None:
         return "hidet", "The compiler is hidet, as in the report."
     return "inductor", f"The compiler is inductor, since hidet does not run here: {obstacle}"

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import re
 
-from speechbench.analysis.explanation import operator_seconds
-from speechbench.experiment import Experiment, titled
-from speechbench.plan.manifest import BackendEntry
-from speechbench.plan.parameters import Parameter
-from speechbench.report import cells
+from speechbench.experiment import BackendEntry, Experiment, Parameter, titled
+from speechbench.report.toolkit import cells, operator_seconds
 from speechbench.results.model import Exhibit, Reproduction, Results, Row
 
 from .common import SCRIPTS, choose_compiler, is_faster, measured, ratio_of, row_of, run_script
@@ -26,9 +23,9 @@ _GENERATORS = BackendEntry(
 )
 
 
-def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
-    size, seconds, rounds = _SIZES[lab.preset]
-    plan = lab.plan(
+def reproduce(experiment: Experiment) -> tuple[Reproduction, list[Results]]:
+    size, seconds, rounds = _SIZES[experiment.preset]
+    plan = experiment.plan(
         "tts",
         {"generators": _GENERATORS},
         settings=[f"size={size}", f"seconds={seconds}"],
@@ -38,14 +35,14 @@ def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
         profile=True,
         timeout=3600,
     )
-    compiler, which = choose_compiler(lab, plan, wants_hidet=True)
-    for arm in plan.backends:
-        arm.options["compiler"] = compiler
+    compiler, which = choose_compiler(experiment, plan, wants_hidet=True)
+    for backend in plan.backends:
+        backend.options["compiler"] = compiler
     found = run_script(
-        lab, "wrapped models", "generators:time_wrapped_models", plan, compiler=compiler, rounds=plan.rounds
+        experiment, "wrapped models", "generators:time_wrapped_models", plan, compiler=compiler, rounds=plan.rounds
     )
     as_reported = titled(Results.model_validate(found["results"]), "tts as reported")
-    proper = lab.run("tts", plan)
+    proper = experiment.run("tts", plan)
 
     plain, wrapped = (measured(as_reported, row.backend) for row in as_reported.results)
     eager, step, guarded = (

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from speechbench.analysis.explanation import stage_seconds
-from speechbench.experiment import Experiment
-from speechbench.plan.model import Plan
-from speechbench.report import cells
+from speechbench.experiment import Experiment, Plan
+from speechbench.report.toolkit import cells, stage_seconds
 from speechbench.results.model import Exhibit, Outcome, Reproduction, Results, Row
 
 from .common import measured, ratio_of, row_of
@@ -25,12 +23,12 @@ _NOTABLE_SHARE = 0.1
 _SOFTWARE = "software adapter"
 
 
-def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
-    size, tokens, rounds = _SIZES[lab.preset]
-    has_accelerator = lab.device != "cpu"
+def reproduce(experiment: Experiment) -> tuple[Reproduction, list[Results]]:
+    size, tokens, rounds = _SIZES[experiment.preset]
+    has_accelerator = experiment.device != "cpu"
     # A software adapter takes half a minute for whisper-tiny's encoder, so WebGPU is met on the micro model first.
-    micro = None if has_accelerator else _whisper(lab, "micro", tokens, rounds, {"webgpu": "webgpu"}, [])
-    trial = lab.run("whisper micro", micro) if micro and not micro.backends[1].refusal else None
+    micro = None if has_accelerator else _whisper(experiment, "micro", tokens, rounds, {"webgpu": "webgpu"}, [])
+    trial = experiment.run("whisper micro", micro) if micro and not micro.backends[1].refusal else None
     webgpu = row_of(trial, "webgpu") if trial else None
     others, options = {"cpu-no-cache": "torch"}, ["cpu-no-cache.device=cpu", "cpu-no-cache.kv_cache=false"]
     if has_accelerator:
@@ -38,7 +36,7 @@ def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
         options.append("gpu-no-cache.kv_cache=false")
     elif webgpu and webgpu.status == "ok" and webgpu.mark != _SOFTWARE:
         others["gpu"] = "webgpu"
-    main = lab.run("whisper", _whisper(lab, size, tokens, rounds, others, options))
+    main = experiment.run("whisper", _whisper(experiment, size, tokens, rounds, others, options))
     front_end = [
         "op=stft",
         "sample_rate=16000",
@@ -46,9 +44,9 @@ def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
         "hop_length=160",
         f"seconds={3 if size == 'micro' else 30}",
     ]
-    stft = lab.run(
+    stft = experiment.run(
         "stft",
-        lab.plan(
+        experiment.plan(
             "stft", preset="smoke", settings=[*front_end, "batch_size=1"], backends=["torch", "conv"], rounds=rounds
         ),
     )
@@ -77,8 +75,10 @@ def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     return reproduction, runs
 
 
-def _whisper(lab: Experiment, size: str, tokens: int, rounds: int, others: dict[str, str], options: list[str]) -> Plan:
-    return lab.plan(
+def _whisper(
+    experiment: Experiment, size: str, tokens: int, rounds: int, others: dict[str, str], options: list[str]
+) -> Plan:
+    return experiment.plan(
         "whisper",
         preset="random",
         settings=[f"model=random-{size}", f"tokens={tokens}", "clips=1"],

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from speechbench.analysis.statistics import quantile_metrics
 from speechbench.experiment import Experiment, titled
-from speechbench.io.files import write_atomically
-from speechbench.report import cells, plots
+from speechbench.io import write_atomically
+from speechbench.report.toolkit import cells, plot_style, quantile_metrics
 from speechbench.results.model import Exhibit, Reproduction, Results, Row
 
 from .common import choose_compiler, measured, ratio_of, run_script
@@ -27,20 +26,22 @@ _PLOT = "sweep.png"
 _SHARED_ROUNDS = 6
 
 
-def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
-    compiler, which = choose_compiler(lab, lab.plan("sampler"), wants_hidet=False)
-    plan = lab.plan("sampler", preset=lab.preset, backends=[f"{_LABELS[0]}=torch", f"{_LABELS[1]}=compile:{compiler}"])
+def reproduce(experiment: Experiment) -> tuple[Reproduction, list[Results]]:
+    compiler, which = choose_compiler(experiment, experiment.plan("sampler"), wants_hidet=False)
+    plan = experiment.plan(
+        "sampler", preset=experiment.preset, backends=[f"{_LABELS[0]}=torch", f"{_LABELS[1]}=compile:{compiler}"]
+    )
     steps = [case.params["steps"] for case in plan.cases]
     # Every case compiles the same denoiser, so one cache serves them all. That leaves no cold start to report.
     with tempfile.TemporaryDirectory(prefix="speechbench-", ignore_cleanup_errors=True) as cache:
-        for arm in plan.backends:
-            arm.env = {"TORCHINDUCTOR_CACHE_DIR": cache}
+        for backend in plan.backends:
+            backend.env = {"TORCHINDUCTOR_CACHE_DIR": cache}
         arguments = {"compiler": compiler, "steps": steps, "rounds": _SHARED_ROUNDS}
-        stored = run_script(lab, "one object", "shared_pipeline:sweep_one_object", plan, None, **arguments)
-        isolated = lab.run("isolated arms", plan)
+        stored = run_script(experiment, "one object", "shared_pipeline:sweep_one_object", plan, None, **arguments)
+        isolated = experiment.run("isolated arms", plan)
     shared = titled(Results.model_validate(stored), "one object")
-    for arm in isolated.plan.backends:
-        arm.env = {}
+    for backend in isolated.plan.backends:
+        backend.env = {}
     lines = {
         results.plan.suite: [[measured(results, label, case.name) for label in _LABELS] for case in results.plan.cases]
         for results in (shared, isolated)
@@ -48,7 +49,7 @@ def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     for row in isolated.results:
         row.compilation = None
         row.metrics |= quantile_metrics(row.rounds)
-    _save_plot(lines, lab.folder / _PLOT)
+    _save_plot(lines, experiment.folder / _PLOT)
 
     rows = [
         [title, str(pair[0].params["steps"]), *map(_with_quantiles, pair), ratio_of(pair[1])]
@@ -66,7 +67,7 @@ def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     conclusion = [
         "With one object, the two arms execute "
         f"{'the same' if is_same else 'different'} compiled graphs, and {_range(one)}.",
-        f"With each arm in processes of its own, {_range(apart)}.",
+        f"With each backend in processes of its own, {_range(apart)}.",
         which,
     ]
     reproduction = Reproduction(
@@ -97,7 +98,7 @@ def _range(pairs: Sequence[Sequence[Row]]) -> str:
 
 
 def _save_plot(lines: dict[str, list[list[Row]]], file: Path) -> None:
-    with plots.style():
+    with plot_style():
         figure = Figure(figsize=(10.5, 4.2), layout="constrained")
         for axes, (title, pairs) in zip(figure.subplots(1, len(lines), sharey=True), lines.items()):
             for label, rows in zip(_LABELS, zip(*pairs)):

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from speechbench.experiment import Experiment
-from speechbench.failure import Failure
-from speechbench.process import machine
-from speechbench.report import cells
+from speechbench.experiment import Experiment, Failure, free_memory
+from speechbench.report.toolkit import cells
 from speechbench.results.model import Exhibit, Reproduction, Results
 
 from .common import measured, run_script
@@ -36,21 +34,21 @@ _SIZES = {
 _TRAINING_BYTES = 45 * 2**30
 
 
-def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
+def reproduce(experiment: Experiment) -> tuple[Reproduction, list[Results]]:
     try:
-        if lab.preset != "full" or lab.device != "cpu" or machine.free_memory() > _TRAINING_BYTES:
-            return _reproduce(lab, "train")
+        if experiment.preset != "full" or experiment.device != "cpu" or free_memory() > _TRAINING_BYTES:
+            return _reproduce(experiment, "train")
     except Failure as failure:
         if failure.status != "oom":
             raise
-    reproduction, runs = _reproduce(lab, "eval")
+    reproduction, runs = _reproduce(experiment, "eval")
     reproduction.conclusion.append("Training at this size does not fit in memory here, so this is the forward pass.")
     return reproduction, runs
 
 
-def _reproduce(lab: Experiment, mode: str) -> tuple[Reproduction, list[Results]]:
-    preset, settings, passes = _SIZES[lab.preset]
-    plan = lab.plan(
+def _reproduce(experiment: Experiment, mode: str) -> tuple[Reproduction, list[Results]]:
+    preset, settings, passes = _SIZES[experiment.preset]
+    plan = experiment.plan(
         "bandsplit",
         preset=preset,
         settings=[*settings, f"mode={mode}"],
@@ -58,10 +56,10 @@ def _reproduce(lab: Experiment, mode: str) -> tuple[Reproduction, list[Results]]
         rounds=passes,
         timeout=7200,
     )
-    found = run_script(lab, "host timers", "host_timers:time_stages_both_ways", plan, passes=passes)
-    proper = lab.run(f"bandsplit {mode}", plan)
+    found = run_script(experiment, "host timers", "host_timers:time_stages_both_ways", plan, passes=passes)
+    proper = experiment.run(f"bandsplit {mode}", plan)
     unwaited, waited, harness = found["unsynchronised"], found["synchronised"], measured(proper, "torch").stages
-    place = "simulated" if found["is_simulated"] else lab.device
+    place = "simulated" if found["is_simulated"] else experiment.device
     columns = (_UNSYNCHRONISED, _SYNCHRONISED, unwaited, waited, harness)
     rows = [[name, *(cells.seconds(column.get(name)) for column in columns)] for name in waited]
     rows.append(["still queued at the end", *[cells.NOTHING] * 2, cells.seconds(found["left_s"]), *[cells.NOTHING] * 2])
@@ -80,7 +78,7 @@ def _reproduce(lab: Experiment, mode: str) -> tuple[Reproduction, list[Results]]
             "speechbench",
         ],
         rows=rows,
-        caption=f"{simulation} The last column is the suite's own stage pass, on {lab.device}.".strip(),
+        caption=f"{simulation} The last column is the suite's own stage pass, on {experiment.device}.".strip(),
     )
     blamed, real = (max(_FORWARD, key=times.__getitem__) for times in (unwaited, waited))
     conclusion = [

@@ -7,11 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from speechbench import UsageError
-from speechbench.experiment import Experiment
-from speechbench.plan.discovery import load_suite
-from speechbench.plan.model import Plan, PublishedRow
-from speechbench.report import cells
-from speechbench.results.folder import file_stem
+from speechbench.experiment import Experiment, Plan, PublishedRow, file_stem, load_suite
+from speechbench.report.toolkit import cells
 from speechbench.results.model import Comparison, Exhibit, Outcome, Reproduction, Results
 
 from ..rnnt.batching import Shape, fixed_size_batches, lattice_cells, padding_waste, sorted_batches, spread
@@ -56,8 +53,8 @@ _SIZES = {
 }
 
 
-def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
-    size, remarks = _SIZES[lab.preset], []
+def reproduce(experiment: Experiment) -> tuple[Reproduction, list[Results]]:
+    size, remarks = _SIZES[experiment.preset], []
     try:
         table = load_shapes(size.shapes)
     except UsageError as error:
@@ -65,29 +62,31 @@ def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
         remarks.append(f"The shapes are drawn from LibriSpeech's statistics: {str(error).partition(' Give a')[0]}")
     schedule = {"wait": size.steps, "warmup": size.steps, "active": 2 * size.steps, "repeat": 2}
     batches = fixed_size_batches(table[: 8 * size.steps * size.batch_size], size.batch_size)
-    plan = _plan(lab, size, [b for step, b in enumerate(batches) if step % (4 * size.steps) >= 2 * size.steps])
-    proper = lab.run("rnnt", plan)
+    plan = _plan(experiment, size, [b for step, b in enumerate(batches) if step % (4 * size.steps) >= 2 * size.steps])
+    proper = experiment.run("rnnt", plan)
     measured(proper, plan.backends[0].label)
 
     protocol = {}
-    for arm in plan.backends:
-        if arm.named and row_of(proper, arm.label).status == "ok":
-            quirks = {"project": False, "simple_loss_scale": 0.0} if "project" in arm.options else {}
-            stem = str(lab.folder.absolute() / "traces" / file_stem(arm.label))
-            protocol[arm.label] = run_script(
-                lab,
-                f"the published protocol for {arm.label}",
+    for backend in plan.backends:
+        if backend.named and row_of(proper, backend.label).status == "ok":
+            quirks = {"project": False, "simple_loss_scale": 0.0} if "project" in backend.options else {}
+            stem = str(experiment.folder.absolute() / "traces" / file_stem(backend.label))
+            protocol[backend.label] = run_script(
+                experiment,
+                f"the published protocol for {backend.label}",
                 "published_protocol:run_protocol",
                 plan,
-                arm.model_copy(update={"options": arm.options | quirks}),
+                backend.model_copy(update={"options": backend.options | quirks}),
                 batches=batches,
                 schedule=schedule,
                 trace_stem=stem,
             )
     published = {row.name: row for row in load_suite("rnnt").published()[0].rows}
-    sorting, on_sorting, sorted_figures = _sorting(lab, plan, size, table)
-    memory, on_memory, memory_figures = account_for_memory(lab, plan, published["torchaudio"].peak_memory_mib or 0.0)
-    outcome, verdict = _verdict(lab, protocol, published)
+    sorting, on_sorting, sorted_figures = _sorting(experiment, plan, size, table)
+    memory, on_memory, memory_figures = account_for_memory(
+        experiment, plan, published["torchaudio"].peak_memory_mib or 0.0
+    )
+    outcome, verdict = _verdict(experiment, protocol, published)
     overheads = ", ".join(f"{_overhead(found):+.0%} for {label}" for label, found in protocol.items())
     drift = max(abs(found["plain_s"][1] / found["plain_s"][0] - 1) for found in protocol.values())
     on_profiler = f"The profiler changes a step by {overheads}. Without it, two passes differed by up to {drift:.0%}."
@@ -107,15 +106,19 @@ def reproduce(lab: Experiment) -> tuple[Reproduction, list[Results]]:
     return reproduction, [proper]
 
 
-def _plan(lab: Experiment, size: _Size, recorded: Sequence[Sequence[Shape]]) -> Plan:
+def _plan(experiment: Experiment, size: _Size, recorded: Sequence[Sequence[Shape]]) -> Plan:
     """Our protocol, on the batches that the published one records."""
-    wanted = [name for name in list(_PUBLISHED_AS)[: size.backends] if name != "warprnnt-numba" or lab.device != "cpu"]
-    arms = lab.plan("rnnt", backends=wanted).backends
+    wanted = [
+        name for name in list(_PUBLISHED_AS)[: size.backends] if name != "warprnnt-numba" or experiment.device != "cpu"
+    ]
+    arms = experiment.plan("rnnt", backends=wanted).backends
     here = [
-        arm.name for arm in arms if arm.named and not (arm.refusal or lab.hosts.import_error(arm.python, arm.source))
+        backend.name
+        for backend in arms
+        if backend.named and not (backend.refusal or experiment.hosts.import_error(backend.python, backend.source))
     ]
     settings = [f"shapes={size.shapes}", f"batch_size={size.batch_size}", f"batches={len(recorded)}"]
-    plan = lab.plan(
+    plan = experiment.plan(
         "rnnt", backends=["torch"] * ("torchaudio" not in here) + here, settings=settings, rounds=size.rounds
     )
     plan.cases[0].name, plan.cases[0].data, plan.published = "the recorded batches", {"batches": recorded}, []
@@ -128,17 +131,17 @@ def _overhead(found: Mapping[str, Any]) -> float:
 
 
 def _verdict(
-    lab: Experiment, protocol: Mapping[str, Any], published: Mapping[str, PublishedRow]
+    experiment: Experiment, protocol: Mapping[str, Any], published: Mapping[str, PublishedRow]
 ) -> tuple[Outcome, str]:
     labels = [label for label in protocol if label in _PUBLISHED_AS]
     ours = sorted(labels, key=lambda label: protocol[label]["profiled_s"])
     theirs = sorted(labels, key=lambda label: published[_PUBLISHED_AS[label]].step_s)
     order = f"By the published protocol the order here is {' < '.join(ours)}; published: {' < '.join(theirs)}."
     order = order if len(labels) > 1 else "No order can be compared: fewer than two of its losses ran (make peers)."
-    if not lab.device.startswith("cuda"):
+    if not experiment.device.startswith("cuda"):
         return (
             "needs hardware that is absent",
-            f"The published times are of CUDA kernels, and this is {lab.device}. {order}",
+            f"The published times are of CUDA kernels, and this is {experiment.device}. {order}",
         )
     return "reproduced" if ours == theirs and len(labels) > 1 else "not reproduced here", order
 
@@ -177,14 +180,16 @@ def _top(label: str, found: Mapping[str, Any]) -> Exhibit:
     )
 
 
-def _sorting(lab: Experiment, plan: Plan, size: _Size, table: Sequence[Shape]) -> tuple[Exhibit, str, dict[str, Any]]:
+def _sorting(
+    experiment: Experiment, plan: Plan, size: _Size, table: Sequence[Shape]
+) -> tuple[Exhibit, str, dict[str, Any]]:
     def both_ways(shapes: Sequence[Shape], max_frames: int) -> dict[str, Any]:
         apart = list(zip(*(sorted(column, reverse=True) for column in zip(*shapes))))
         return {"together": sorted_batches(shapes, max_frames), "separately": sorted_batches(apart, max_frames)}
 
     whole = both_ways(table if size.max_frames == _FULL_FRAMES else load_shapes("drawn"), _FULL_FRAMES)
     timed = {name: spread(batches, _SORTED_BATCHES) for name, batches in both_ways(table, size.max_frames).items()}
-    found = run_script(lab, "sorted batches", "published_protocol:time_sortings", plan, sortings=timed, rounds=3)
+    found = run_script(experiment, "sorted batches", "published_protocol:time_sortings", plan, sortings=timed, rounds=3)
     rows = [
         [
             name,

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from speechbench.experiment import Experiment
-from speechbench.failure import Failure
-from speechbench.plan.discovery import load_suite, peer_interpreter
-from speechbench.plan.model import Plan, PlannedCase
-from speechbench.process import machine
+from speechbench.experiment import Experiment, Failure, Plan, PlannedCase, free_memory, load_suite, peer_interpreter
 from speechbench.results.model import Exhibit
 
 from ..rnnt.shapes import load_shapes
@@ -23,11 +19,11 @@ _RUN = {"smoke": (1, 1), "quick": (_ITEMS, 2), "full": (_ITEMS, _ITEMS)}
 _MOST_TENSORS = (3.5, 6.5)
 
 
-def account_for_memory(lab: Experiment, plan: Plan, published_mib: float) -> tuple[Exhibit, str, dict[str, Any]]:
+def account_for_memory(experiment: Experiment, plan: Plan, published_mib: float) -> tuple[Exhibit, str, dict[str, Any]]:
     """The table, the conclusion, and the figures. The plan's first backend pads."""
     params, label = plan.cases[0].params, plan.backends[0].label
     tensor_mib = _ITEMS * _FRAMES * (_LABELS + 1) * (params["dim"] + params["vocab"]) / 2 * 4 / _MIB
-    (ours, our_items), (theirs, their_items) = (_peak_mib(lab, plan, each, tensor_mib) for each in (False, True))
+    (ours, our_items), (theirs, their_items) = (_peak_mib(experiment, plan, each, tensor_mib) for each in (False, True))
 
     def line(what: str, mib: float, how: str) -> list[str]:
         return [what, how, f"{mib:,.0f} MiB", f"{mib / tensor_mib:.1f}"]
@@ -47,9 +43,9 @@ def account_for_memory(lab: Experiment, plan: Plan, published_mib: float) -> tup
     )
     figures = {"ours_mib": ours, "ours_items": our_items, "loop_mib": theirs, "loop_items": their_items}
     explained = theirs
-    if older := _with_older_torch(lab):
-        explained, items = _peak_mib(lab, older, True, tensor_mib)
-        versions = f"torch {lab.hosts.interpreter(older.backends[0].python).torch} and its torchaudio"
+    if older := _with_older_torch(experiment):
+        explained, items = _peak_mib(experiment, older, True, tensor_mib)
+        versions = f"torch {experiment.hosts.interpreter(older.backends[0].python).torch} and its torchaudio"
         rows.append(line(f"+ what {versions} hold besides", explained - theirs, "the difference"))
         rows.append(line("= the published loop, with those", explained, how(items)))
         conclusion += f" {versions}, which are nearer its date, hold {(explained - theirs) / tensor_mib:.1f} more."
@@ -71,20 +67,20 @@ def account_for_memory(lab: Experiment, plan: Plan, published_mib: float) -> tup
     return exhibit, conclusion, figures
 
 
-def _with_older_torch(lab: Experiment) -> Plan | None:
+def _with_older_torch(experiment: Experiment) -> Plan | None:
     """torchaudio in the interpreter that k2 got, if there is one."""
     backends = load_suite("rnnt").backends
     python = peer_interpreter(backends["k2"])
-    if python is None or lab.hosts.import_error(python, backends["torchaudio"].module):
+    if python is None or experiment.hosts.import_error(python, backends["torchaudio"].module):
         return None
-    return lab.plan("rnnt", backends=[f"older=torchaudio@{python}"], options=["older.device=cpu"])
+    return experiment.plan("rnnt", backends=[f"older=torchaudio@{python}"], options=["older.device=cpu"])
 
 
-def _peak_mib(lab: Experiment, plan: Plan, as_published: bool, tensor_mib: float) -> tuple[float, int]:
+def _peak_mib(experiment: Experiment, plan: Plan, as_published: bool, tensor_mib: float) -> tuple[float, int]:
     """Scaled up from as many utterances as were run, which is the second value."""
-    items = _RUN[lab.preset][as_published]
+    items = _RUN[experiment.preset][as_published]
     if plan.backends[0].device == "cpu":
-        fitting = 0.9 * machine.free_memory() / (_MOST_TENSORS[as_published] * tensor_mib * _MIB / _ITEMS)
+        fitting = 0.9 * free_memory() / (_MOST_TENSORS[as_published] * tensor_mib * _MIB / _ITEMS)
         items = max(min(items, int(fitting)), 1)
     while True:
         others = [(min(t, _FRAMES), min(u, _LABELS)) for t, u in load_shapes("drawn")[: items - 1]]
@@ -94,12 +90,12 @@ def _peak_mib(lab: Experiment, plan: Plan, as_published: bool, tensor_mib: float
         title = f"memory of {'the published loop' if as_published else 'our step'}"
         try:
             own = plan.model_copy(update={"cases": [case]})
-            peak = run_script(lab, title, "published_protocol:measure_memory", own, as_published=as_published)
+            peak = run_script(experiment, title, "published_protocol:measure_memory", own, as_published=as_published)
         except Failure as failure:
             if failure.status != "oom" or items == 1:
                 raise
             items //= 2
         else:
             if peak is None:
-                raise Failure("invalid", f"The device {lab.device} does not report its memory.")
+                raise Failure("invalid", f"The device {experiment.device} does not report its memory.")
             return peak / _MIB * _ITEMS / items, items

@@ -11,12 +11,12 @@ Batch = Sequence[Shape]
 
 
 def fixed_size_batches(table: Sequence[Shape], size: int) -> list[Batch]:
-    """Whole batches, in the table's order."""
+    """Make batches of `size` utterances in the table's order. An incomplete last batch is dropped."""
     return [list(table[start : start + size]) for start in range(0, len(table) - size + 1, size)]
 
 
 def sorted_batches(table: Sequence[Shape], max_frames: int) -> list[Batch]:
-    """Longest first, each with at most `max_frames` frames before padding."""
+    """Sort the utterances, longest first, and fill each batch with at most `max_frames` frames before padding."""
     ordered = sorted(table, key=lambda shape: -shape[0])
     if ordered[0][0] > max_frames:
         raise UsageError(f"max_frames={max_frames} is out of range: the longest utterance has {ordered[0][0]} frames.")
@@ -32,7 +32,7 @@ def sorted_batches(table: Sequence[Shape], max_frames: int) -> list[Batch]:
 
 
 def spread(batches: Sequence[Batch], count: int) -> list[Batch]:
-    """From the middle of `count` equal parts of the list: the first of a sorted list would all be the longest."""
+    """Pick `count` evenly spaced batches. The first `count` of a sorted list would hold only the longest utterances."""
     return [batches[(2 * index + 1) * len(batches) // (2 * count)] for index in range(count)]
 
 
@@ -45,5 +45,5 @@ def padded_cells(batch: Batch) -> int:
 
 
 def padding_waste(batches: Sequence[Batch]) -> float:
-    """The share of the padded lattices that is padding."""
+    """The fraction of all cells in the padded lattices that are padding."""
     return 1 - sum(map(lattice_cells, batches)) / sum(map(padded_cells, batches))

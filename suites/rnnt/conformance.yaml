@@ -1,4 +1,4 @@
-# `batches` holds one batch of [T, U]. docs/validation.md explains the other keys of `data`.
+# In each case, `batches` holds one batch of [T, U] pairs. docs/validation.md explains the other keys of `data`.
 set: {batch_size: 1, vocab: 29, dim: 16, shapes: drawn-short}
 cases:
   tiny: {core: true, set: {vocab: 5}, data: {batches: [[[4, 3]]]}}
@@ -29,7 +29,7 @@ cases:
   large-logits: {beyond: [bf16, int8], data: {batches: *usual, offset: 120}}
   very-negative-logits: {beyond: [bf16, int8], data: {batches: *usual, offset: -120}}
   saturated-logits: {beyond: [int8], data: {batches: [[[9, 4], [6, 3]]], gain: 150}}
-  # A CUDA block has at most 1,024 threads, and a warp 32. Few classes keep these losses, and so float32's drift, small.
+  # A CUDA block has at most 1,024 threads, and a warp 32. With few classes, the loss and its fp32 error stay small.
   over-1024-frames: {set: {vocab: 3}, data: {batches: [[[1100, 3], [1025, 2]]]}}
   over-1024-labels: {set: {vocab: 3}, data: {batches: [[[40, 1030]]]}}
   lengths-around-32-and-64: {data: {batches: [[[65, 33], [64, 32], [63, 31], [33, 30], [32, 16]]]}}

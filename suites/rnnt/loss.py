@@ -13,13 +13,13 @@ _NEVER = -1e30
 def rnnt_loss(logits: Tensor, targets: Tensor, logit_lengths: Tensor, target_lengths: Tensor, blank: int) -> Tensor:
     """The negative log-likelihood of each utterance.
 
-    logits: (N, T, U + 1, V), raw. targets: (N, U). Both lengths and the result: (N,).
+    logits is (N, T, U + 1, V), before any softmax. targets is (N, U). Both lengths and the result are (N,).
     """
     return loss_from_exits(exit_log_probs(logits, targets, target_lengths, blank), logit_lengths, target_lengths)
 
 
 def exit_log_probs(logits: Tensor, targets: Tensor, target_lengths: Tensor, blank: int) -> Tensor:
-    """(N, T, U + 1, 2): the log-probabilities of the two ways out of each cell, the blank and the next label."""
+    """The log-probabilities (N, T, U + 1, 2) of the two exits from each lattice cell: the blank and the next label."""
     batch, frames, positions, _ = logits.shape
     is_padding = torch.arange(positions, device=logits.device) >= target_lengths[:, None]
     labels = pad(targets.long(), (0, 1)).masked_fill(is_padding, blank)
@@ -28,6 +28,7 @@ def exit_log_probs(logits: Tensor, targets: Tensor, target_lengths: Tensor, blan
 
 
 def loss_from_exits(log_probs: Tensor, logit_lengths: Tensor, target_lengths: Tensor) -> Tensor:
+    """The loss of each utterance, (N,), from the result of `exit_log_probs`."""
     t = torch.arange(log_probs.shape[1], device=log_probs.device)[:, None]
     u = torch.arange(log_probs.shape[2], device=log_probs.device)
     last_t, last_u = logit_lengths.long() - 1, target_lengths.long()
@@ -35,13 +36,14 @@ def loss_from_exits(log_probs: Tensor, logit_lengths: Tensor, target_lengths: Te
     in_time = t <= last_t[:, None, None]
     stay = log_probs[..., 0].masked_fill(~(in_time & (u <= last_u[:, None, None])), _NEVER)
     emit = log_probs[..., 1].masked_fill(~(in_time & (u < last_u[:, None, None])), _NEVER)
-    # The last blank leaves the lattice for cell (T, U), whose forward variable is thus the likelihood.
+    # The last blank leads out of the lattice to cell (T, U), so that cell's forward variable is the likelihood.
     return -_forward_variable(stay, emit, last_t + 1, last_u)
 
 
 def _forward_variable(stay: Tensor, emit: Tensor, t: Tensor, u: Tensor) -> Tensor:
-    """log alpha at one cell (t, u) of each lattice. stay, emit: (N, T, U + 1), the log-probabilities of its two exits.
+    """The forward variable, log alpha, at one cell (t, u) of each lattice.
 
+    stay and emit are (N, T, U + 1): the log-probabilities of the blank and of the next label.
     Cells with the same t + u do not depend on each other, so each step computes one such diagonal.
     """
     batch, _, positions = stay.shape
@@ -49,7 +51,7 @@ def _forward_variable(stay: Tensor, emit: Tensor, t: Tensor, u: Tensor) -> Tenso
     alphas, offsets = [], []
     for stays, emits in zip(_diagonals(stay), _diagonals(emit)):
         alpha = torch.logaddexp(alpha + stays, pad((alpha + emits)[:, :-1], (1, 0), value=_NEVER))
-        # Kept near zero: at -3000, float32 resolves a log-probability to only 2e-4.
+        # alpha is kept near zero, because at -3000 float32 resolves a log-probability only to 2e-4.
         offset = alpha.detach().amax(dim=1, keepdim=True)
         alpha = alpha - offset
         alphas.append(alpha)
@@ -59,7 +61,7 @@ def _forward_variable(stay: Tensor, emit: Tensor, t: Tensor, u: Tensor) -> Tenso
 
 
 def _diagonals(lattice: Tensor) -> tuple[Tensor, ...]:
-    """(N, T, U + 1) as T + U tensors (N, U + 1), in which entry u of tensor d is cell (d - u, u)."""
+    """Split (N, T, U + 1) into T + U diagonals of shape (N, U + 1). Entry u of diagonal d is cell (d - u, u)."""
     batch, frames, positions = lattice.shape
     # Reading padded rows back with a width of one less shifts row u to the right by u.
     rows = pad(lattice.transpose(1, 2), (0, positions), value=_NEVER)

@@ -1,12 +1,11 @@
-"""The step for a compiler: it gets everything the size of a lattice, which is the joiner and the log-softmax."""
+"""The step for a compiler backend. The compiler gets the joiner and the log-softmax, which hold the large tensors."""
 
 from __future__ import annotations
 
 import torch
 from torch import Tensor
 
-from speechbench import Optimizer, Setup, Unsupported
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, Optimizer, Setup, Unsupported
 
 from .loss import exit_log_probs, loss_from_exits
 from .step import Batch, JoinerStep, joiner
@@ -28,7 +27,7 @@ class OptimizedStep(JoinerStep):
         optimizer.require(["backward"])
         super().__init__(setup)
         if self.loss_only:
-            raise Unsupported("a compiler gets the joiner together with the log-softmax, so it has no scope=loss")
+            raise Unsupported("a compiler gets the joiner and the log-softmax as one, so it cannot run with scope=loss")
         self._exits = optimizer.optimize(_Exits(self.blank), self._arguments(self.place(example)))
 
     def join(self, batch: Batch) -> Tensor:
@@ -39,10 +38,8 @@ class OptimizedStep(JoinerStep):
         return loss_from_exits(logits, batch["logit_lengths"], batch["target_lengths"])
 
     def notes(self) -> list[str]:
-        # Traced, the recursion would be unrolled into thousands of operators.
-        return [
-            "It takes the joiner and the log-softmax, which both count as its joiner stage. The recursion is eager."
-        ]
+        # Tracing would unroll the recursion into thousands of operators.
+        return ["It compiles the joiner and the log-softmax, timed together as the joiner stage. The rest is eager."]
 
     def _arguments(self, batch: Batch) -> tuple[Tensor, ...]:
         return batch["encoder"], batch["decoder"], *self.weights.values(), batch["targets"], batch["target_lengths"]

@@ -1,4 +1,4 @@
-"""From a case's parameters to its list of batches, each a list of (T, U)."""
+"""Turns a case's parameters into its list of batches. Each batch is a list of (T, U) pairs."""
 
 from __future__ import annotations
 
@@ -18,22 +18,25 @@ class RnntSuite(Suite):
             size = params["batch_size"]
             if size * wanted > len(table):
                 raise UsageError(
-                    f"batch_size={size} with batches={wanted} is out of range: it takes {size * wanted:,} utterances, "
+                    f"batch_size={size} with batches={wanted} is out of range: it needs {size * wanted:,} utterances, "
                     f"and shapes={params['shapes']} has {len(table):,}."
                 )
             return {"batches": fixed_size_batches(table[: size * wanted], size)}
         batches = sorted_batches(table, params["max_frames"])
         if wanted > len(batches):
-            raise UsageError(f"batches={wanted} is out of range: shapes={params['shapes']} makes {len(batches):,}.")
+            raise UsageError(
+                f"batches={wanted} is out of range: shapes={params['shapes']} makes only {len(batches):,} batches."
+            )
         return {"batches": spread(batches, wanted)}
 
     def recorded(self, params: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any] | None:
         try:
             batches = [[(frames, labels) for frames, labels in batch] for batch in data["batches"]]
-            is_sound = batches and all(batch and not any(impossible(*shape) for shape in batch) for batch in batches)
+            if not batches or not all(map(_is_possible, batches)):
+                return None
         except (KeyError, TypeError, ValueError):
             return None
-        return {"batches": batches} if is_sound else None
+        return {"batches": batches}
 
     def smaller(self, case: Case) -> Case | None:
         first: Batch = case.data["batches"][0]
@@ -42,3 +45,7 @@ class RnntSuite(Suite):
             return None
         name = f"the first batch cut to T ≤ {max(t for t, _ in halved)} and U ≤ {max(u for _, u in halved)}"
         return Case(name, case.params, {"batches": [halved]})
+
+
+def _is_possible(batch: Batch) -> bool:
+    return len(batch) > 0 and not any(impossible(frames, labels) for frames, labels in batch)

@@ -1,9 +1,9 @@
-"""The pruned RNN-T step (Kuang et al., 2022), and how a loss that leaves alignments out is checked."""
+"""The pruned RNN-T step (Kuang et al., 2022), and the bound that its loss must keep."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -11,32 +11,30 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import linear
 
-from speechbench import Setup, Unsupported, stage
-from speechbench.contract.accuracy import relative_errors
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, Setup, Unsupported, stage
 
 from .batching import Shape, lattice_cells
 from .k2_api import boundaries, declining
 from .step import Batch, JoinerStep, joiner
 
 _PROJECTIONS = ("encoder_weight", "encoder_bias", "decoder_weight", "decoder_bias")
-# Without pruning a lattice takes the memory that pruning exists to save, so only the smallest are checked that way.
-_UNPRUNED_UTTERANCES = 2
 
 
 class PrunedStep(JoinerStep):
-    """A cheap additive joiner picks a few label positions for each frame, and the real joiner runs on those alone."""
+    """A cheap additive joiner picks a few label positions per frame, and the real joiner runs only on those."""
 
     library: ModuleType
+    #: Tells the checker that the loss is only an upper bound, and that `further_answer` gives the exact one.
+    prunes_alignments = True
     weight_names = (*JoinerStep.weight_names, *_PROJECTIONS)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         if self.loss_only:
-            raise Unsupported("a pruned loss chooses what the joiner computes, so it has no scope=loss")
+            raise Unsupported("a pruned loss decides which logits are computed, so it cannot run with scope=loss")
         if not setup.options["project"] and setup.case.params["dim"] < setup.case.params["vocab"]:
-            raise Unsupported("project=false takes the inputs as logits, so dim must be at least vocab")
-        self.approximation = f"it keeps {setup.options['prune_range']} label positions a frame"
+            raise Unsupported("project=false uses the inputs as logits, so dim must be at least vocab")
+        self.approximation = f"it keeps {setup.options['prune_range']} label positions per frame"
 
     def step(self, batch: Batch) -> dict[str, Any]:
         return self._step(batch, self.setup.options["prune_range"], self.setup.options["simple_loss_scale"])
@@ -48,28 +46,21 @@ class PrunedStep(JoinerStep):
         return losses
 
     def flops(self, batch: Sequence[Shape]) -> int:
-        """Of the joiner on the cells that are kept, the projections, and the simple loss's product."""
+        """Count the joiner on the cells that are kept, the two projections, and the simple loss's matrix product."""
         kept = sum(frames * min(labels + 1, self.setup.options["prune_range"]) for frames, labels in batch)
         projected = sum(frames + labels + 1 for frames, labels in batch) if self.setup.options["project"] else 0
         vocab, dim = self.weights["weight"].shape
         return int(6 * vocab * ((kept + projected) * dim + lattice_cells(batch)))
 
-    def errors_without_pruning(self, inputs: Arrays, expected: Arrays) -> dict[str, float]:
-        """With a range of U + 1 nothing is left out, and loss and gradients must be the exact ones."""
-        frames, labels = inputs["logit_lengths"], inputs["target_lengths"]
-        # Some versions refuse a batch without labels, or with more labels than frames, so those come last.
-        items = np.lexsort((frames * (labels + 1), (labels == 0) | (labels > frames)))[:_UNPRUNED_UTTERANCES]
-        longest, most = frames[items].max(), labels[items].max()
-        lengths = {"encoder": longest, "decoder": most + 1, "targets": most}
+    def work_per_step(self) -> Mapping[str, float]:
+        batches = self.setup.case.data["batches"]
+        return {"flops": sum(map(self.flops, batches)) / len(batches)}
 
-        def cut(name: str, array: Any) -> Any:
-            length = lengths.get(name.removesuffix("_grad"))
-            return np.ascontiguousarray(array[items] if length is None else array[items, :length])
-
-        batch = self.prepare(self.place({name: cut(name, array) for name, array in inputs.items()}))
-        answer = self.read(self._step(batch, prune_range=max(int(most) + 1, 2), simple_loss_scale=0.0))
-        right = {name: cut(name, expected[name]) for name in ("loss", "encoder_grad", "decoder_grad")}
-        return relative_errors(answer, right, per_item=right)
+    def further_answer(self, inputs: Arrays) -> Arrays:
+        """Run the step with a range of U + 1 positions, which prunes nothing."""
+        every_position = max(int(inputs["target_lengths"].max()) + 1, 2)  # The libraries need at least two.
+        batch = self.prepare(self.place(inputs))
+        return self.read(self._step(batch, prune_range=every_position, simple_loss_scale=0.0))
 
     def _step(self, batch: Batch, prune_range: int, simple_loss_scale: float) -> dict[str, Any]:
         with declining(self.library):
@@ -86,7 +77,9 @@ class PrunedStep(JoinerStep):
             del logits
         with stage("backward"):
             total = self.total(losses, batch)
-            (total + simple_loss_scale * simple_loss if simple_loss_scale else total).backward()
+            if simple_loss_scale:
+                total = total + simple_loss_scale * simple_loss
+            total.backward()
         return {"loss": losses.detach(), **self.gradients(batch)}
 
     def _simple_loss_and_ranges(self, batch: Batch, prune_range: int) -> tuple[Tensor, Tensor]:
@@ -107,12 +100,12 @@ class PrunedStep(JoinerStep):
             reduction="sum",
             return_grad=True,
         )
-        # Before backward, which scales these two gradients in place.
+        # The ranges must be chosen before the backward pass, which scales these two gradients in place.
         return simple_loss, self.library.get_rnnt_prune_ranges(label_grad, blank_grad, batch["boundary"], prune_range)
 
 
 def bound_errors(answer: Arrays, expected: Arrays) -> dict[str, float]:
-    """Leaving alignments out can only raise the loss. Of the gradients, no more is known than that they are finite."""
+    """Leaving alignments out can only raise the loss. All that is known about the gradients is that they are finite."""
     errors = {name: 0.0 if np.isfinite(values).all() else math.inf for name, values in answer.items()}
     errors["loss"] += max(0.0, float(((expected["loss"] - answer["loss"]) / expected["loss"]).max()))
     return errors

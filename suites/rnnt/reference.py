@@ -1,11 +1,11 @@
-"""The right answer, one utterance at a time: no padding, and little memory."""
+"""The reference answer. It is computed one utterance at a time, so it involves no padding and needs little memory."""
 
 from __future__ import annotations
 
 import torch
 from torch import Tensor
 
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays
 
 from ..sketch import sign_sketch
 from .loss import rnnt_loss
@@ -31,8 +31,8 @@ def reference_outputs(
     for item, (frames, labels) in enumerate(zip(inputs["logit_lengths"].tolist(), inputs["target_lengths"].tolist())):
         own = {"encoder": encoder[item, :frames], "decoder": decoder[item, : labels + 1]}
         logits = joiner(own["encoder"][:, None], own["decoder"][None], joiner_weights).requires_grad_()
-        integers = (inputs["targets"][item : item + 1, :labels], [frames], [labels])
-        targets, logit_lengths, target_lengths = (torch.tensor(each, device=device) for each in integers)
+        targets = torch.tensor(inputs["targets"][item : item + 1, :labels], device=device)
+        logit_lengths, target_lengths = torch.tensor([frames], device=device), torch.tensor([labels], device=device)
         loss = rnnt_loss(logits[None], targets, logit_lengths, target_lengths, blank)[0]
         add("loss", (batch,), (item,), loss)
         if "upstream" in inputs:

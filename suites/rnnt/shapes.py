@@ -1,4 +1,4 @@
-"""The tables of (T, U) that `shapes=` takes."""
+"""Loads the table that the `shapes` parameter names. Each row is one utterance's frames (T) and labels (U)."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-from speechbench import UsageError
-from speechbench.contract.workload import frozen_random
-from speechbench.io.downloads import checked_download
-from speechbench.io.tables import read_table
+from speechbench import UsageError, frozen_random
+from speechbench.io import checked_download, read_table
 
 from ..tensor_files import load_tensors
 from .batching import Shape
@@ -21,7 +19,7 @@ LIBRISPEECH_URL = (
     "8373897fd86a64425baa198247cde439f10b1bd2/shape_info.pt"
 )
 LIBRISPEECH_SHA256 = "722d05e6d80af619fae90459fe71a02423fdc57a29454821d94638c808d25891"
-# Eleven hours of speech at 25 frames a second. Anything longer is samples or milliseconds, given by mistake.
+# This is eleven hours at 25 frames per second. A larger number is probably samples or milliseconds, given by mistake.
 _LONGEST = 1_000_000
 MOST_ROWS = 50_000_000
 
@@ -38,19 +36,17 @@ def load_shapes(source: str) -> list[Shape]:
 
 @functools.cache
 def _drawn() -> list[Shape]:
-    """Seeded rows with LibriSpeech's distribution. None of them is a real utterance."""
+    """Draw seeded random rows with LibriSpeech's distribution of lengths. None of them is a real utterance."""
     import numpy as np
 
     figures = json.loads((files("speechbench_data.rnnt") / "librispeech-shape-statistics.json").read_text())
-    # With this seed the first two rows, which `quick` takes, are a typical utterance and a shorter one.
+    # With this seed the first two rows, which the `quick` preset uses, are a typical utterance and a shorter one.
     generator = frozen_random("rnnt shapes", 4)
     ranks = generator.uniform(0, 100, figures["utterances"])
     frames = np.interp(ranks, figures["percentiles"], figures["frames"]).round().astype(int)
     band = np.digitize(frames, figures["frame_band_edges"])
-    mean, deviation = (
-        np.take(figures["labels_per_frame_mean"], band),
-        np.take(figures["labels_per_frame_deviation"], band),
-    )
+    mean = np.take(figures["labels_per_frame_mean"], band)
+    deviation = np.take(figures["labels_per_frame_deviation"], band)
     labels = (frames * generator.normal(mean, deviation)).round().clip(figures["fewest_labels"], figures["most_labels"])
     return list(zip(frames.tolist(), labels.astype(int).tolist()))
 
@@ -62,12 +58,12 @@ def _download_librispeech() -> Path:
     except UsageError as error:
         raise UsageError(
             f"{error} Give a copy as shapes=FILE.pt, or use shapes=drawn, which needs no network."
-        ) from None
+        ) from error
 
 
 @functools.lru_cache(maxsize=4)
 def _read_file(path: Path, version: object) -> list[Shape]:
-    """Cached, since every case of a sweep asks for it. `version` changes with the file."""
+    """This is cached because every case of a sweep asks for it. `version` renews the cache when the file changes."""
     table = _read_tensor(path) if path.suffix.lower() in (".pt", ".pth") else _read_text(path)
     if not table:
         raise UsageError(f"{path} has no rows.")
@@ -76,7 +72,7 @@ def _read_file(path: Path, version: object) -> list[Shape]:
 
 def _read_text(path: Path) -> list[Shape]:
     table: list[Shape] = []
-    known: dict[Shape, Shape] = {}  # Few shapes differ, so a row costs one pointer.
+    known: dict[Shape, Shape] = {}  # Equal shapes share one tuple, so that millions of rows fit in memory.
     for record in read_table(path, ("T", "U")):
         shape = (record.whole_number("T"), record.whole_number("U"))
         if cause := impossible(*shape):
@@ -104,6 +100,7 @@ def _read_tensor(path: Path) -> list[Shape]:
 
 
 def impossible(frames: float, labels: float) -> str | None:
+    """Say why no utterance can have this T and U. Return None if one can."""
     for name, value, least in (("T", frames, 1), ("U", labels, 0)):
         if not least <= value <= _LONGEST or value != int(value):
             return f"{name} is {value}, and must be a whole number from {least} to {_LONGEST:,}"

@@ -10,9 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from speechbench import Backend, Case, Setup, ShortForm, Unsupported, stage
-from speechbench.contract.backend import Arrays
-from speechbench.contract.errors import Mismatch
+from speechbench import Arrays, Backend, Case, Mismatch, Setup, ShortForm, Unsupported, stage
 
 from ..sketch import sign_sketch
 
@@ -22,20 +20,20 @@ Batch = dict[str, Any]
 
 
 def blank_of(case: Case) -> int:
-    """Only conformance cases have another."""
+    """The index of the blank class. Only conformance cases change it."""
     return int(case.data.get("blank", BLANK))
 
 
 def joiner(encoder: Tensor, decoder: Tensor, weights: Mapping[str, Tensor]) -> Tensor:
-    """encoder and decoder broadcast to (..., dim). Returns logits (..., V)."""
+    """Return the logits (..., V). encoder and decoder must broadcast to (..., dim)."""
     return linear(torch.tanh(encoder + decoder), weights["weight"], weights["bias"])
 
 
 class JoinerStep(Backend):
-    """A backend that leaves the step to this class, and gives `loss` and perhaps its own `join`."""
+    """A base class that runs the whole step. A subclass defines `loss`, and may replace the joiner in `join`."""
 
     weight_names: tuple[str, ...] = ("weight", "bias")
-    #: "total_loss" for a library that gives only the sum over the batch.
+    #: The name of the loss among the outputs. Set it to "total_loss" if the library returns only the batch's sum.
     loss_name = "loss"
 
     def __init__(self, setup: Setup) -> None:
@@ -44,10 +42,10 @@ class JoinerStep(Backend):
         self.loss_only = setup.case.params["scope"] == "loss"
         self.blank = blank_of(setup.case)
         if self.loss_name == "total_loss" and len(set(setup.case.data.get("upstream", ()))) > 1:
-            raise Unsupported("it gives only the batch's total, so each utterance cannot have a gradient of its own")
+            raise Unsupported("it returns only the batch's total loss, so it cannot weight each utterance differently")
 
     def join(self, batch: Batch) -> Tensor:
-        """encoder (N, T, dim) and decoder (N, U + 1, dim) to logits (N, T, U + 1, V)."""
+        """Join the batch's encoder (N, T, dim) and decoder (N, U + 1, dim) into logits (N, T, U + 1, V)."""
         return joiner(batch["encoder"][:, :, None], batch["decoder"][:, None], self.weights)
 
     @abstractmethod
@@ -57,7 +55,9 @@ class JoinerStep(Backend):
     def prepare(self, placed: Batch) -> Batch:
         for weight in self.weights.values():
             weight.grad = None
-        batch = {**placed, **{name: placed[name].detach().requires_grad_() for name in ("encoder", "decoder")}}
+        batch = dict(placed)
+        for name in ("encoder", "decoder"):
+            batch[name] = placed[name].detach().requires_grad_()
         if self.loss_only:
             batch["gradients"] = {}
             batch["logits"] = _GivenLogits.apply(batch["encoder"], lambda: self.join(batch), batch["gradients"])
@@ -71,13 +71,13 @@ class JoinerStep(Backend):
                 logits = self.join(batch)
         with stage("loss"):
             losses = self.loss(logits, batch)
-        del logits  # Whether they live through backward is the loss's affair.
+        del logits  # They now count towards the backward pass's memory only if the loss itself keeps them.
         with stage("backward"):
             self.total(losses, batch).backward()
         return {self.loss_name: losses.detach(), **self.gradients(batch)}
 
     def total(self, losses: Tensor, batch: Batch) -> Tensor:
-        """Conformance cases weigh each utterance's loss, so that its gradient from upstream is not 1."""
+        """Sum the losses. Some conformance cases weight them, to catch a backward pass that ignores its gradient."""
         if "upstream" not in batch:
             return losses.sum()
         weights: Tensor = batch["upstream"][: losses.numel()]
@@ -118,7 +118,10 @@ class FunctionStep(JoinerStep):
 
 
 class _GivenLogits(torch.autograd.Function):
-    """Logits whose gradient goes into a dictionary. Unlike a leaf, they may be overwritten."""
+    """Makes the logits for scope=loss, and puts their gradient into a dictionary.
+
+    A leaf tensor would not do, because some losses overwrite their logits and autograd forbids that for a leaf.
+    """
 
     @staticmethod
     def forward(ctx: Any, anchor: Tensor, make: Callable[[], Tensor], gradients: dict[str, Tensor]) -> Tensor:

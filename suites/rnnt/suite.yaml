@@ -6,17 +6,32 @@ published: speechbench_data.rnnt:published.yaml
 golden: speechbench_data.golden:rnnt.json
 
 parameters:
-  batch_size: {type: int, default: 30, min: 1, excludes: [max_frames], help: "Utterances a batch, in the table's order"}
-  max_frames: {type: int, min: 1, excludes: [batch_size], help: Sorted batches of at most this many frames before padding}
-  batches: {type: int, default: 1, min: 1, help: Batches in one timed pass}
-  vocab: {type: int, default: 500, min: 2, max: 1000000, help: "Output classes, the blank among them"}
-  dim: {type: int, default: 512, min: 1, max: 65536, help: Width of the joiner's inputs}
+  batch_size:
+    type: int
+    default: 30
+    min: 1
+    excludes: [max_frames]
+    help: How many utterances each batch has. They are taken in the order of the shapes table
+  max_frames:
+    type: int
+    min: 1
+    excludes: [batch_size]
+    help: Sort the utterances by length, and fill each batch with at most this many frames before padding
+  batches: {type: int, default: 1, min: 1, help: How many different batches are timed. The time shown is their mean}
+  vocab: {type: int, default: 500, min: 2, max: 1000000, help: "How many output classes there are, including the blank"}
+  dim: {type: int, default: 512, min: 1, max: 65536, help: The width of the encoder and decoder outputs that the joiner gets}
   shapes:
     type: path
     default: drawn
     choices: [drawn, drawn-short, librispeech]
-    help: "The (T, U) table: drawn from LibriSpeech's statistics, a tenth as long, the real one (a download), or a .pt or CSV file"
-  scope: {type: str, default: step, choices: [step, loss], help: "The whole step, or the loss and its gradient alone"}
+    help: >-
+      The table of each utterance's frames (T) and labels (U). drawn is random with LibriSpeech's statistics,
+      drawn-short is a tenth as long, and librispeech downloads the real table. A .pt or CSV file also works
+  scope:
+    type: str
+    default: step
+    choices: [step, loss]
+    help: What is timed. step is the joiner, the loss and the backward pass; loss is only the loss and its gradient
 
 presets:
   quick:
@@ -46,10 +61,10 @@ backends:
     summary: speechbench's own loss in plain PyTorch, on any device
   fused:
     module: .backends.fused
-    summary: speechbench's joiner and loss in one, tile by tile. Exact, in little memory, on any device
+    summary: speechbench's joiner and loss, fused and run tile by tile. It is exact, needs little memory and runs anywhere
     options:
-      threshold: {type: float, default: 1.0e-9, min: 0, max: 0.5, help: Backward skips cells of less occupancy}
-      onednn: {type: bool, default: true, help: "oneDNN's matrix products on an x86 CPU, in place of torch's usual ones"}
+      threshold: {type: float, default: 1.0e-9, min: 0, max: 0.5, help: The backward pass skips lattice cells that are less likely than this}
+      onednn: {type: bool, default: true, help: "On an x86 CPU, use oneDNN's matrix products instead of torch's usual ones"}
   torchaudio:
     module: .backends.torchaudio
     summary: torchaudio.functional.rnnt_loss
@@ -71,9 +86,9 @@ backends:
     peer: k2
     devices: [cpu, cuda]
     options: &pruning
-      prune_range: {type: int, default: 5, min: 2, help: Label positions kept for each frame}
-      lm_only_scale: {type: float, default: 0.25, min: 0, max: 1, help: Smoothing of the simple loss}
-      simple_loss_scale: {type: float, default: 0.5, min: 0, help: Weight of the simple loss in backward; 0 leaves it out}
+      prune_range: {type: int, default: 5, min: 2, help: How many label positions are kept per frame}
+      lm_only_scale: {type: float, default: 0.25, min: 0, max: 1, help: How much of the simple loss comes from the decoder alone}
+      simple_loss_scale: {type: float, default: 0.5, min: 0, help: The weight of the simple loss in the backward pass. 0 leaves it out}
       project: {type: bool, default: true, help: Project both inputs to the vocabulary for the simple loss}
   fast-rnnt:
     module: .backends.fast_rnnt
@@ -96,7 +111,7 @@ backends:
     devices: [cpu, cuda]
   warprnnt-numba:
     module: .backends.warprnnt_numba
-    summary: warprnnt_numba; Python loops on a CPU
+    summary: warprnnt_numba. On a CPU it runs slow Python loops
     needs: [warprnnt_numba, numba]
     install: extra:rnnt-numba
     devices: [cpu, cuda]

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
+
 from torch import Tensor
 from torch.nn.functional import pad
 
 
 def centred_frames(wave: Tensor, n_fft: int, hop_length: int) -> Tensor:
-    """(B, samples) to (B, frames, n_fft), reflected at both ends."""
+    """Cut waves (B, samples) into frames (B, frames, n_fft), after padding both ends by reflection."""
     return pad(wave[:, None], (n_fft // 2, n_fft // 2), mode="reflect")[:, 0].unfold(-1, n_fft, hop_length)
 
 
 def wave_from_frames(frames: Tensor, hop_length: int, window: Tensor, length: int) -> Tensor:
-    """Windowed frames (B, frames, n_fft) to the wave (B, length) that is nearest to them in the least-squares sense."""
+    """Return the waves (B, length) that best fit the windowed frames (B, frames, n_fft), by least squares."""
     _, count, n_fft = frames.shape
     kept = slice(n_fft // 2, n_fft // 2 + length)
     envelope = _overlap_add(window.square().expand(1, count, n_fft), hop_length)
@@ -20,8 +22,8 @@ def wave_from_frames(frames: Tensor, hop_length: int, window: Tensor, length: in
 
 
 def _overlap_add(frames: Tensor, hop_length: int) -> Tensor:
-    """One shifted sum for each hop of a frame."""
-    parts = -(-frames.shape[-1] // hop_length)
+    """Split each frame into chunks of one hop, and add the chunks up with the k-th shifted by k frames."""
+    parts = math.ceil(frames.shape[-1] / hop_length)
     chunks = pad(frames, (0, parts * hop_length - frames.shape[-1])).split(hop_length, dim=-1)
     total = pad(chunks[0], (0, 0, 0, parts - 1))
     for index in range(1, parts):

@@ -6,25 +6,31 @@ Spectra go in and out as real tensors (B, bins, frames, 2), so that runtimes wit
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 import torch
 from torch import Tensor
 
-from speechbench import Case, Unsupported
-from speechbench.contract.errors import Mismatch
+from speechbench import Case, Mismatch, Unsupported
 
 from ..spectral_loss import WINDOW_LENGTHS, multi_resolution_loss
 
-#: For each operation, its inputs and outputs. The gradient is of the last output, with respect to the first input.
+
+class Signature(NamedTuple):
+    """The names of an operation's tensors. A backward pass differentiates the last output by the first input."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
 SIGNATURES = {
-    "stft": (("wave",), ("spectrum",)),
-    "istft": (("spectrum",), ("wave",)),
-    "roundtrip": (("wave",), ("spectrum", "wave")),
-    "logmel": (("wave",), ("logmel",)),
-    "mrloss": (("wave", "target"), ("loss",)),
+    "stft": Signature(("wave",), ("spectrum",)),
+    "istft": Signature(("spectrum",), ("wave",)),
+    "roundtrip": Signature(("wave",), ("spectrum", "wave")),
+    "logmel": Signature(("wave",), ("logmel",)),
+    "mrloss": Signature(("wave", "target"), ("loss",)),
 }
-# Whisper's: a floor for the power, and 80 dB of range.
+# As in Whisper, the power has a floor, and only the top 80 dB are kept.
 LOWEST_POWER = 1e-10
 DECADES_KEPT = 8.0
 
@@ -34,7 +40,7 @@ class Operation(torch.nn.Module):
     filters: Tensor
 
     def __init__(self, case: Case, constants: Mapping[str, Tensor], function: Callable[[str], Any]) -> None:
-        """`function` gives the backend's function of that name, and is asked only for those that are needed."""
+        """`function` looks up a backend's function by name. A backend may lack those that this case does not use."""
         super().__init__()
         self._op, self._n_fft = case.params["op"], case.params["n_fft"]
         self._hop_length, self._samples = case.data["hop_length"], case.data["samples"]
@@ -52,16 +58,16 @@ class Operation(torch.nn.Module):
         spectrum = self._transform(inputs[0], self._n_fft, self._hop_length, self.window)
         if self._op == "roundtrip":
             return torch.view_as_real(spectrum), self._invert(spectrum)
-        return (
-            torch.view_as_real(spectrum) if self._op == "stft" else log_mel(torch.view_as_real(spectrum), self.filters)
-        )
+        if self._op == "logmel":
+            return log_mel(torch.view_as_real(spectrum), self.filters)
+        return torch.view_as_real(spectrum)
 
     def _transform(self, wave: Tensor, n_fft: int, hop_length: int, window: Tensor) -> Tensor:
         assert self._stft is not None
         spectrum = self._stft(wave, n_fft, hop_length, window)
         if not (isinstance(spectrum, Tensor) and spectrum.is_complex()):
             raise Mismatch("stft did not return a complex tensor")
-        # Asked here, since the loss has another term that would keep it differentiable.
+        # The final loss cannot show this, because its term on the waves keeps it differentiable.
         if wave.requires_grad and not spectrum.requires_grad:
             raise Unsupported("its stft has no gradient")
         return spectrum.resolve_conj() if spectrum.is_conj() else spectrum
@@ -72,7 +78,7 @@ class Operation(torch.nn.Module):
 
 
 def log_mel(spectrum: Tensor, filters: Tensor) -> Tensor:
-    """(B, bins, frames, 2) to (B, mels, frames - 1), as Whisper's front end makes it."""
+    """Turn a spectrum (B, bins, frames, 2) into Whisper's log-mel features (B, mels, frames - 1)."""
     real, imaginary = spectrum[:, :, :-1].to(torch.promote_types(spectrum.dtype, torch.float32)).unbind(-1)
     power = real * real + imaginary * imaginary
     levels = (filters.to(power.dtype) @ power).clamp(min=LOWEST_POWER).log10()

@@ -1,4 +1,4 @@
-"""From a case's parameters to its sizes."""
+"""Turns a case's parameters into its number of samples and its hop length."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from speechbench import Case, Suite, UsageError
 
 INVERTING = ("istft", "roundtrip")
-# Reflection needs more samples than it pads with, which for the loss is half of its largest FFT.
+# A signal must be longer than its reflected padding. The multi-resolution loss pads by half of its largest FFT.
 _LOSS_PADDING = 2048
 
 
@@ -18,7 +18,10 @@ class StftSuite(Suite):
         hop_length = params["hop_length"] or n_fft // 4
         samples = round(params["seconds"] * params["sample_rate"])
         padding = _LOSS_PADDING if op == "mrloss" else n_fft // 2
-        if samples <= max(padding, hop_length * (op == "logmel")):
+        too_few = padding
+        if op == "logmel":  # It drops the last frame, so it needs at least two.
+            too_few = max(padding, hop_length)
+        if samples <= too_few:
             raise UsageError(
                 f"seconds={params['seconds']} is out of range: {samples} samples are too few for op={op}, "
                 f"which pads by {padding} and hops by {hop_length}."

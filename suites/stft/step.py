@@ -1,4 +1,4 @@
-"""The step around an operation on torch tensors."""
+"""The STFT suite's step for backends that work on torch tensors."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
-from speechbench import Backend, Setup, Unsupported, stage
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, Backend, Setup, Unsupported, stage
 
 from .operations import SIGNATURES, Operation
 
 Batch = dict[str, Any]
 
+# When a tensor that needs a gradient is handed to numpy or DLPack, torch raises no exception type of its own.
 _LEAVING_AUTOGRAD = re.compile(r"numpy\(\) on Tensor that requires grad|export tensors that require gradient")
 
 
 def run_operation(op: str, operation: Callable[..., Any], batch: Batch) -> dict[str, Any]:
-    """The outputs by name. With an `upstream` gradient in the batch, also `input_grad`."""
+    """Return the outputs by name. If the batch has an `upstream` gradient, they include `input_grad`."""
     input_names, output_names = SIGNATURES[op]
     try:
         with stage(op):
@@ -29,12 +29,14 @@ def run_operation(op: str, operation: Callable[..., Any], batch: Batch) -> dict[
         if _LEAVING_AUTOGRAD.search(str(error)):
             raise Unsupported("it computes outside torch, and so has no gradient") from error
         raise
-    outputs = dict(zip(output_names, result if len(output_names) > 1 else [result]))
+    if len(output_names) == 1:
+        result = [result]
+    outputs = dict(zip(output_names, result))
     if "upstream" in batch:
         last = outputs[output_names[-1]]
         if not getattr(last, "requires_grad", False):
             raise Unsupported("its result has no gradient")
-        # With another shape there is no backward to run, and the check names the shape.
+        # A result of the wrong shape cannot run backward. The check of the answer reports that shape later.
         if last.shape == batch["upstream"].shape:
             with stage("backward"):
                 last.backward(batch["upstream"].to(last.dtype))
@@ -57,7 +59,7 @@ class OperationStep(Backend):
         return placed
 
     def prepare(self, placed: Batch) -> Batch:
-        first = SIGNATURES[self._op][0][0]
+        first = SIGNATURES[self._op].inputs[0]
         return {**placed, first: placed[first].detach().requires_grad_("upstream" in placed)}
 
     def step(self, batch: Batch) -> dict[str, Any]:

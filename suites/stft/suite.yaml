@@ -2,19 +2,25 @@ summary: STFT, ISTFT, log-mel and the multi-resolution loss, forward and backwar
 version: 1
 workload: .workload:StftWorkload
 throughput: {metric: audio_seconds_per_second, unit: × real time}
-# OpenVINO takes many seconds a step at an FFT size that is no power of two.
+# OpenVINO is not a default, because it takes many seconds per step when the FFT size is not a power of two.
 shared_defaults: [onnxruntime]
 golden: speechbench_data.golden:stft.json
 
 parameters:
-  op: {type: str, default: stft, choices: [stft, istft, roundtrip, logmel, mrloss], help: "mrloss is the multi-resolution loss, which has FFT sizes of its own"}
-  n_fft: {type: int, default: 1024, min: 4, max: 1048576, help: FFT size and length of the periodic Hann window}
-  hop_length: {type: int, min: 1, help: "Unset, a quarter of n_fft"}
-  seconds: {type: float, default: 4.0, min: 0.001, max: 36000, help: Length of each signal}
-  sample_rate: {type: int, default: 24000, min: 1, max: 768000}
-  batch_size: {type: int, default: 1, min: 1, max: 65536}
-  backward: {type: bool, default: false, help: Also the gradient of the input}
-  mels: {type: int, default: 80, min: 1, max: 1024, help: Bins of logmel}
+  op:
+    type: str
+    default: stft
+    choices: [stft, istft, roundtrip, logmel, mrloss]
+    help: >-
+      The operation to time. roundtrip is an STFT and then an ISTFT. mrloss is the multi-resolution loss, which has
+      its own FFT sizes
+  n_fft: {type: int, default: 1024, min: 4, max: 1048576, help: "The FFT size, which is also the length of the periodic Hann window"}
+  hop_length: {type: int, min: 1, help: How many samples apart the frames are. The default is a quarter of n_fft}
+  seconds: {type: float, default: 4.0, min: 0.001, max: 36000, help: The length of each signal}
+  sample_rate: {type: int, default: 24000, min: 1, max: 768000, help: Samples per second}
+  batch_size: {type: int, default: 1, min: 1, max: 65536, help: How many signals one step transforms}
+  backward: {type: bool, default: false, help: Also compute the gradient with respect to the input}
+  mels: {type: int, default: 80, min: 1, max: 1024, help: How many mel bins op=logmel makes}
 
 presets:
   quick:
@@ -27,7 +33,7 @@ presets:
     seconds: 0.2
     leave_out: {any: [onnxruntime]}
   canonical:
-    summary: Every operation at Whisper's, a separator's and a vocoder's setting, forward and backward
+    summary: Every operation, forward and backward, with the settings of Whisper, a source separator and a vocoder
     cases:
       whisper: {<<: *whisper, op: [stft, istft, roundtrip, logmel], backward: [false, true]}
       whisper-large: {<<: *whisper, op: logmel, mels: 128, backward: [false, true]}
@@ -35,7 +41,7 @@ presets:
       vocoder: {<<: *vocoder, op: [stft, istft, roundtrip], seconds: 4, backward: [false, true]}
     seconds: 0.5
   sweep:
-    summary: FFT sizes that are powers of two, smooth or prime, at the same overlap
+    summary: FFT sizes that are powers of two, products of small primes, or prime, all with the same overlap
     set: {op: stft, seconds: 10, n_fft: [256, 257, 320, 400, 509, 512, 800, 1021, 1024, 1200, 2039, 2048, 4093, 4096]}
     rounds: 4
     seconds: 0.2
@@ -61,13 +67,13 @@ backends:
     summary: The DFT as a matrix product over frames, which is what devices without an FFT run
   scipy:
     module: .backends.scipy
-    summary: scipy.signal; forward only
+    summary: scipy.signal, which has no backward pass
     needs: [scipy]
     install: pip install scipy
     devices: [cpu]
   jax:
     module: .backends.jax
-    summary: The whole operation under jax.jit
+    summary: The whole operation, compiled by jax.jit
     needs: [jax]
     install: extra:stft
     devices: [cpu, cuda]

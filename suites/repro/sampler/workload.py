@@ -1,4 +1,4 @@
-"""The sampler, its inputs and its right answer. It is also the `torch` backend."""
+"""The sampler's workload. This module is also its `torch` backend."""
 
 from __future__ import annotations
 
@@ -9,9 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from speechbench import Backend, Case, Optimizer, Setup, ShortForm, Workload
-from speechbench.contract.backend import Arrays
-from speechbench.contract.workload import frozen_random
+from speechbench import Arrays, Backend, Case, Optimizer, Setup, ShortForm, Workload, frozen_random
 
 from ...decoding.weights import as_tensors, build, seeded_weights
 from ...tts.model import ConvNeXtBlock
@@ -28,7 +26,7 @@ class Sampler:
 
     @torch.no_grad()
     def __call__(self, noise: Tensor, steps: int) -> Tensor:
-        """(1, frames, width)."""
+        """Turn noise into a mel spectrogram. Both are (1, frames, width)."""
         for _ in range(steps):
             noise = noise + self.denoiser(noise) / steps
         return noise
@@ -56,26 +54,17 @@ class SamplerWorkload(Workload):
 
     def reference(self, inputs: Arrays, dtype: torch.dtype, device: torch.device) -> Arrays:
         noise = torch.tensor(inputs["noise"], dtype=dtype, device=device)
-        return {
-            "mel": Sampler(self.case, self.weights(), dtype, device)(noise, self.case.params["steps"])
-            .cpu()
-            .double()
-            .numpy()
-        }
+        mel = Sampler(self.case, self.weights(), dtype, device)(noise, self.case.params["steps"])
+        return {"mel": mel.cpu().double().numpy()}
 
-    def adapt(self, functions: ShortForm, setup: Setup) -> Backend:
+    def build_backend(self, setup: Setup, functions: ShortForm, optimizer: Optimizer | None) -> Backend:
         backend = Sampling(setup)
-        backend.sampler.denoiser = functions.function("optimize")(backend.sampler.denoiser)
+        sampler = backend.sampler
+        if optimizer is None:
+            sampler.denoiser = functions.function("optimize")(sampler.denoiser)
+        else:
+            sampler.denoiser = optimizer.optimize(sampler.denoiser, (setup.tensor(self.inputs(0, 0)["noise"]),))
         return backend
-
-    def optimized(self, optimizer: Optimizer, setup: Setup) -> Backend:
-        backend = Sampling(setup)
-        example = setup.tensor(self.inputs(0, 0)["noise"])
-        backend.sampler.denoiser = optimizer.optimize(backend.sampler.denoiser, (example,))
-        return backend
-
-    def tolerance(self, output: str) -> float:
-        return 1e-4
 
     def counters(self) -> Mapping[str, float]:
         return {"steps": self.case.params["steps"]}

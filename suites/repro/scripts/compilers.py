@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import torch
 
-from speechbench.failure import describe, sentence
-from speechbench.worker.loaded_backend import Job
+from speechbench.worker.scripting import Job, describe, sentence
 
 
 def obstacle_to(job: Job, compiler: str) -> str | None:

@@ -11,7 +11,7 @@ import torch
 
 import speechbench
 from speechbench import Setup
-from speechbench.worker.loaded_backend import Job, load_backend
+from speechbench.worker.scripting import Job, load_backend
 
 from ...decoding.handover import Eager, HandedOver
 from ...decoding.sessions import OpenSession, Static
@@ -68,10 +68,10 @@ BACKEND = Generators
 
 
 def time_wrapped_models(job: Job, compiler: str, rounds: int) -> dict[str, Any]:
-    from speechbench.results.storage import as_stored
+    from speechbench.experiment import as_stored
 
-    with load_backend(job) as rig:
-        setup = replace(rig.backend.setup, options={"compile": "model", "compiler": compiler})
-        steps = {"plain": rig.backend.step, "wrapped in torch.compile": Generators(setup).step}
-        found = speechbench.compare(steps, inputs=(rig.prepare(0, 0),), rounds=rounds)
-        return {"results": as_stored(found.results), "executions": rig.compiling.executions}
+    with load_backend(job) as loaded:
+        setup = replace(loaded.backend.setup, options={"compile": "model", "compiler": compiler})
+        steps = {"plain": loaded.backend.step, "wrapped in torch.compile": Generators(setup).step}
+        found = speechbench.compare(steps, inputs=(loaded.prepare(0, 0),), rounds=rounds)
+        return {"results": as_stored(found.results), "executions": loaded.compiling.executions}

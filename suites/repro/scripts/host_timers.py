@@ -9,28 +9,26 @@ from typing import Any
 
 from speechbench import Invalid
 from speechbench.contract.accuracy import relative_errors
-from speechbench.contract.stages import listening
-from speechbench.worker.loaded_backend import Job, load_backend
-from speechbench.worker.passes.stages import StageClock, median_stages
+from speechbench.worker.scripting import Job, StageClock, listening, load_backend, median_stages
 
 from .simulated_queue import SimulatedQueue
 
 
 def time_stages_both_ways(job: Job, passes: int) -> dict[str, Any]:
-    with load_backend(job) as rig:
-        queue = SimulatedQueue() if rig.device.is_cpu else None
-        wait = queue.wait if queue else rig.wait
+    with load_backend(job) as loaded:
+        queue = SimulatedQueue() if loaded.device.is_cpu else None
+        wait = queue.wait if queue else loaded.wait
 
         def one_pass(clock: StageClock, variant: int) -> tuple[float, Any]:
             """The seconds of work that were left after the last timer, and the outputs."""
-            batch = rig.prepare(0, variant)
+            batch = loaded.prepare(0, variant)
             with queue or contextlib.nullcontext(), listening(clock):
-                outputs = rig.backend.step(batch)
+                outputs = loaded.backend.step(batch)
             start = time.perf_counter()
             wait()
             return time.perf_counter() - start, outputs
 
-        expected = rig.read(rig.call(rig.prepare(0, 0), "a plain call").outputs)
+        expected = loaded.read(loaded.call(loaded.prepare(0, 0), "a plain call").outputs)
         one_pass(StageClock(wait), 1)
         unwaited, waited, left = [], [], []
         stalls: dict[str, float] = {}
@@ -43,8 +41,8 @@ def time_stages_both_ways(job: Job, passes: int) -> dict[str, Any]:
             seconds, outputs = one_pass(unwaited[-1], 0)
             left.append(seconds)
             stalls = dict(queue.stalls.most_common(1)) if queue else {}
-            for name, error in relative_errors(rig.read(outputs), expected).items():
-                if not error <= rig.workload.tolerance(name):
+            for name, error in relative_errors(loaded.read(outputs), expected).items():
+                if not error <= loaded.workload.checker().tolerance(name):
                     raise Invalid(f"Without waits, {name} is off by {error:.1e}")
     return {
         "unsynchronised": median_stages(unwaited),

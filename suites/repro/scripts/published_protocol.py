@@ -14,9 +14,7 @@ import torch
 from torch.nn.functional import linear
 
 import speechbench
-from speechbench.worker.loaded_backend import Job, LoadedBackend, load_backend
-from speechbench.worker.machine.memory import measure_peak
-from speechbench.worker.passes.profile import device_activity, planned_steps
+from speechbench.worker.scripting import Job, LoadedBackend, device_activity, load_backend, measure_peak, planned_steps
 
 from ...rnnt.batching import Batch
 from ...rnnt.step import FunctionStep
@@ -29,13 +27,13 @@ _TOP = 8
 class _Loop:
     """One turn of its loop. What a script's variables would keep alive until the next turn stays on this object."""
 
-    def __init__(self, rig: LoadedBackend) -> None:
-        self._rig = rig
-        self._backend: Any = rig.backend
+    def __init__(self, loaded: LoadedBackend) -> None:
+        self._loaded = loaded
+        self._backend: Any = loaded.backend
         torch.manual_seed(_SEED)
 
     def __call__(self, shapes: Batch) -> None:
-        backend, params, device = self._backend, self._rig.workload.case.params, self._rig.device.torch_device
+        backend, params, device = self._backend, self._loaded.workload.case.params, self._loaded.device.torch_device
         frames, labels = torch.tensor(shapes, dtype=torch.int32, device=device).T.contiguous()
         longest, most = (max(column) for column in zip(*shapes))
         batch = {
@@ -53,7 +51,7 @@ class _Loop:
             backend.loss(self._logits, batch).sum().backward()
         else:
             backend.step(batch)
-        self._rig.wait()
+        self._loaded.wait()
 
     def timed(self, shapes: Batch) -> float:
         start = time.perf_counter()
@@ -65,8 +63,8 @@ def run_protocol(job: Job, batches: Sequence[Batch], schedule: dict[str, int], t
     """The mean step under the profiler, and the same steps without it before and after."""
     recorded = planned_steps(**schedule)
     tops: list[list[list[Any]]] = []
-    with load_backend(job) as rig:
-        loop, on_device = _Loop(rig), device_activity(rig.device.type)
+    with load_backend(job) as loaded:
+        loop, on_device = _Loop(loaded), device_activity(loaded.device.type)
 
         def keep(profiler: Any) -> None:
             Path(trace_stem).parent.mkdir(exist_ok=True)
@@ -126,8 +124,8 @@ def _top(events: Any, by_device: bool, steps: int) -> list[list[Any]]:
 
 def time_sortings(job: Job, sortings: dict[str, Sequence[Batch]], rounds: int) -> dict[str, Any]:
     """A step's time on each list of batches, taken in turns, and the speed-up of the last over the first."""
-    with load_backend(job) as rig:
-        loop = _Loop(rig)
+    with load_backend(job) as loaded:
+        loop = _Loop(loaded)
 
         def one_pass(batches: Sequence[Batch]) -> None:
             for shapes in batches:
@@ -143,13 +141,13 @@ def time_sortings(job: Job, sortings: dict[str, Sequence[Batch]], rounds: int) -
 
 def measure_memory(job: Job, as_published: bool) -> int | None:
     """The peak that the case's batch adds: in the suite's step, or in the published loop's second turn."""
-    with load_backend(job) as rig:
-        shapes, prepared = job["case"]["data"]["batches"][0], None if as_published else rig.prepare(0, 0)
-        with measure_peak(rig.device) as peak:
+    with load_backend(job) as loaded:
+        shapes, prepared = job["case"]["data"]["batches"][0], None if as_published else loaded.prepare(0, 0)
+        with measure_peak(loaded.device) as peak:
             if prepared is None:
-                loop = _Loop(rig)
+                loop = _Loop(loaded)
                 loop(shapes)
                 loop(shapes)
             else:
-                rig.call(prepared, "a full-size step")
+                loaded.call(prepared, "a full-size step")
     return peak.added_bytes

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 import speechbench
-from speechbench.results.storage import as_stored
-from speechbench.worker.loaded_backend import Job, load_backend
+from speechbench.experiment import as_stored
+from speechbench.worker.scripting import Job, load_backend
 
 
 def _compile_pipeline(pipeline: Any, compiler: str) -> Any:
@@ -17,8 +17,8 @@ def _compile_pipeline(pipeline: Any, compiler: str) -> Any:
 
 
 def sweep_one_object(job: Job, compiler: str, steps: list[int], rounds: int) -> Any:
-    with load_backend(job) as rig:
-        pipeline, noise = rig.backend.sampler, rig.prepare(0, 0)["noise"]  # type: ignore[attr-defined]
+    with load_backend(job) as loaded:
+        pipeline, noise = loaded.backend.sampler, loaded.prepare(0, 0)["noise"]  # type: ignore[attr-defined]
         compiled = _compile_pipeline(pipeline, compiler)
         arms = {"not compiled": lambda steps: pipeline(noise, steps), "compiled": lambda steps: compiled(noise, steps)}
         return as_stored(speechbench.compare(arms, sweep={"steps": steps}, rounds=rounds).results)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 
-from speechbench.worker.checks.placement import OperatorWatch
+from speechbench.worker.scripting import OperatorWatch
 
 
 class SimulatedQueue(OperatorWatch):

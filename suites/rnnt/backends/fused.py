@@ -14,7 +14,7 @@ class Fused(JoinerStep):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         if self.loss_only:
-            raise Unsupported("it never holds the logits, so it has no scope=loss")
+            raise Unsupported("it never holds all of the logits, so it cannot run with scope=loss")
 
     def step(self, batch: Batch) -> dict[str, Any]:
         losses = self.loss(batch["encoder"], batch)
@@ -23,7 +23,7 @@ class Fused(JoinerStep):
         return {"loss": losses.detach(), **self.gradients(batch)}
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        """It takes the encoder's output in place of logits."""
+        """`logits` is really the encoder's output here, because the fused loss computes the logits itself."""
         weights = self.weights["weight"], self.weights["bias"]
         labels = batch["targets"], batch["logit_lengths"], batch["target_lengths"]
         return fused_rnnt_loss(logits, batch["decoder"], *weights, *labels, self.blank, **self.setup.options)

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
-from speechbench import Setup, Unsupported
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, Setup, Unsupported
 
 from ..step import Batch, JoinerStep
 
@@ -20,7 +19,7 @@ class Packed(JoinerStep):
 
     def __init__(self, setup: Setup) -> None:
         if setup.dtype != "fp32":
-            raise Unsupported("optimized_transducer takes fp32 only")
+            raise Unsupported("optimized_transducer supports only fp32")
         super().__init__(setup)
 
     def place(self, inputs: Arrays) -> Batch:
@@ -31,7 +30,7 @@ class Packed(JoinerStep):
         return {**super().place(inputs), "shapes": shapes}
 
     def join(self, batch: Batch) -> Tensor:
-        """Logits (the sum of T × (U + 1), V)."""
+        """Return logits (cells, V), where cells is the sum of T × (U + 1) over the batch."""
         sums = [
             (encoder[:frames, None] + decoder[None, : labels + 1]).flatten(0, 1)
             for encoder, decoder, (frames, labels) in zip(batch["encoder"], batch["decoder"], batch["shapes"])

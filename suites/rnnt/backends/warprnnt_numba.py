@@ -6,7 +6,7 @@ from warprnnt_numba import RNNTLossNumba
 def rnnt_loss(logits: Tensor, targets: Tensor, logit_lengths: Tensor, target_lengths: Tensor, blank: int) -> Tensor:
     threads = torch.get_num_threads()
     losses: Tensor = RNNTLossNumba(blank, reduction="none")(logits.float(), targets, logit_lengths, target_lengths)
-    # Numba sets the size of the OpenMP pool that torch uses too, which would change the joiner's time.
+    # Numba resizes the OpenMP thread pool that it shares with torch, which would change the joiner's time.
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)
     return losses

@@ -9,21 +9,24 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from speechbench import UsageError
-from speechbench.contract.errors import unknown_name
-from speechbench.experiment import Experiment, without_private_data
-from speechbench.failure import Failure
-from speechbench.io.files import write_atomically
-from speechbench.plan.build import build_plan, parse_memory
-from speechbench.plan.model import BackendConfig, Plan, PlannedCase
-from speechbench.plan.request import Request
-from speechbench.process import machine
-from speechbench.report import cells, content
-from speechbench.report.table import Table
-from speechbench.report.terminal import lay_out, wrapped
-from speechbench.report.toolkit import say_failures, show_progress
-from speechbench.results.folder import claim, new_folder
-from speechbench.run.servers import ForkServers
+from speechbench import UsageError, unknown_name
+from speechbench.experiment import (
+    BackendConfig,
+    Experiment,
+    Failure,
+    ForkServers,
+    Plan,
+    PlannedCase,
+    Request,
+    build_plan,
+    claim,
+    free_memory,
+    new_folder,
+    parse_memory,
+    without_private_data,
+)
+from speechbench.io import write_atomically
+from speechbench.report.toolkit import Table, cells, content, lay_out, say_failures, show_progress, wrapped
 
 from ..batching import Batch, padded_cells
 from ..shapes import load_shapes
@@ -59,13 +62,17 @@ def fit_backends(request: Request, memory: str, by: str, longest_s: float, out: 
             raise UsageError("fit takes one value for each key of --set.")
         params = plan.cases[0].params
         sizing, folder = SIZINGS[by](load_shapes(params["shapes"])), out or new_folder("fit", "rnnt")
-        companions = {arm.companion for arm in plan.backends}
-        plan.backends = [arm for arm in plan.backends if arm.named or not (arm.python and arm.label in companions)]
-        for arm in plan.backends:
-            arm.companion = None
+        companions = {backend.companion for backend in plan.backends}
+        plan.backends = [
+            backend
+            for backend in plan.backends
+            if backend.named or not (backend.python and backend.label in companions)
+        ]
+        for backend in plan.backends:
+            backend.companion = None
         with claim(folder), show_progress(live=True) as progress:
-            lab = Experiment(request, hosts, folder, progress)
-            checked = lab.run("check", _with_batches(plan, [_CHECKED]))
+            experiment = Experiment(request, hosts, folder, progress)
+            checked = experiment.run("check", _with_batches(plan, [_CHECKED]))
             fits = [
                 Fit(row.backend, content.backend_title(row, plan), row.status, row.reason) for row in checked.results
             ]
@@ -74,9 +81,9 @@ def fit_backends(request: Request, memory: str, by: str, longest_s: float, out: 
                 "memory_bytes": budget,
                 "params": {key: params[key] for key in ("shapes", "vocab", "dim")},
             }
-            for arm, fit in zip(plan.backends, fits):
+            for backend, fit in zip(plan.backends, fits):
                 if fit.status == "ok":
-                    _fit(fit, _Trials(lab, plan, arm, sizing, by), budget, longest_s)
+                    _fit(fit, _Trials(experiment, plan, backend, sizing, by), budget, longest_s)
                 document = {**head, "backends": [asdict(each) for each in fits]}
                 write_atomically(
                     folder / _FILE, json.dumps(without_private_data(document), indent=1, ensure_ascii=False) + "\n"
@@ -90,8 +97,8 @@ def fit_backends(request: Request, memory: str, by: str, longest_s: float, out: 
     print(f"Every trial is in {folder / _FILE}", flush=True)
     failed = [
         f"{fit.backend} is {fit.status}"
-        for arm, fit in zip(plan.backends, fits)
-        if fit.status not in ("ok", "oom", "unsupported") and (arm.named or fit.status != "unavailable")
+        for backend, fit in zip(plan.backends, fits)
+        if fit.status not in ("ok", "oom", "unsupported") and (backend.named or fit.status != "unavailable")
     ]
     return say_failures(failed or ["nothing fits"] * (not any(fit.status == "ok" for fit in fits)))
 
@@ -116,9 +123,9 @@ def _with_batches(plan: Plan, batches: list[Batch]) -> Plan:
 
 @dataclass(frozen=True)
 class _Trials:
-    lab: Experiment
+    experiment: Experiment
     plan: Plan
-    arm: BackendConfig
+    backend: BackendConfig
     sizing: ByBatchSize
     by: str
 
@@ -144,11 +151,11 @@ class _Trials:
 
     def _run(self, title: str, batches: list[Batch], is_timed: bool) -> Any:
         plan = _with_batches(self.plan, batches)
-        return self.lab.call(f"{self.arm.label}, {title}", _TRIAL, plan, self.arm, is_timed=is_timed)
+        return self.experiment.call(f"{self.backend.label}, {title}", _TRIAL, plan, self.backend, is_timed=is_timed)
 
 
 def _fit(fit: Fit, trials: _Trials, budget: int, longest_s: float) -> None:
-    free_bytes = _USABLE_SHARE * machine.free_memory() if trials.arm.device == "cpu" else math.inf
+    free_bytes = _USABLE_SHARE * free_memory() if trials.backend.device == "cpu" else math.inf
     try:
         found = search(trials.sizing, trials.worst, budget, free_bytes, longest_s)
         fit.trials, best = found.trials, found.confirmed

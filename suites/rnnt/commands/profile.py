@@ -1,4 +1,4 @@
-"""What a table of shapes says about training on it: quantiles, padding, and the utterances to look at."""
+"""Describes a table of shapes: its percentiles, the padding in each kind of batch, and its unusual utterances."""
 
 from __future__ import annotations
 
@@ -9,30 +9,30 @@ from typing import Any
 
 import numpy as np
 
-from speechbench.report.cells import plain
-from speechbench.report.table import Table
-from speechbench.report.terminal import lay_out
+from speechbench.report.toolkit import Table, cells, lay_out
 
 from ..batching import Batch, Shape, fixed_size_batches, padded_cells, padding_waste, sorted_batches
 
 _PERCENTILES = (0, 1, 10, 25, 50, 75, 90, 99, 99.9, 100)
 _EXAMPLES = 5
 _BUCKETS = 30
-# Tukey's far fence, in interquartile ranges.
+# An outlier lies more than this many interquartile ranges beyond a quartile (Tukey's far fence).
 _FENCE = 3.0
 
 
 @dataclass(frozen=True)
 class Oddity:
+    """One kind of unusual utterance, and how many of them the corpus has."""
+
     title: str
     count: int
-    #: Rows of the table, the worst first.
+    #: The indices of the most extreme such rows, worst first.
     examples: list[int]
 
 
 def find_oddities(table: Sequence[Shape], too_short: Sequence[int]) -> list[Oddity]:
     frames, labels = _columns(table)
-    cells, rates = frames * (labels + 1), labels / frames
+    sizes, rates = frames * (labels + 1), labels / frames
 
     def oddity(title: str, is_odd: Any, badness: Any) -> Oddity:
         rows = np.flatnonzero(is_odd)
@@ -50,7 +50,7 @@ def find_oddities(table: Sequence[Shape], too_short: Sequence[int]) -> list[Oddi
         oddity("outliers in T", frames > fences(frames)[1], frames),
         oddity("outliers in U / T, high", rates > fast, rates),
         oddity("outliers in U / T, low", (rates < slow) & (labels > 0), -rates),
-        oddity("the largest lattices", cells >= np.sort(cells)[-min(_EXAMPLES, len(cells))], cells),
+        oddity("the largest lattices", sizes >= np.sort(sizes)[-min(_EXAMPLES, len(sizes))], sizes),
     ]
 
 
@@ -58,21 +58,21 @@ def describe_table(
     table: Sequence[Shape], oddities: Sequence[Oddity], names: Mapping[int, str], batch_size: int, max_frames: int
 ) -> str:
     frames, labels = _columns(table)
-    quantiles = [
-        [name, *(form.format(value) for value in np.percentile(values, _PERCENTILES, method="nearest"))]
-        for name, form, values in (("T", "{:,}", frames), ("U", "{:,}", labels), ("U / T", "{:.2f}", labels / frames))
-    ]
-    padding = [
-        [method, f"{len(batches):,}", f"{padding_waste(batches):.1%}", f"{max(map(padded_cells, batches)):,}"]
-        for method, batches in _batchings(table, min(batch_size, len(table)), max(max_frames, int(frames.max())))
-    ]
-    odd = [
-        [each.title, f"{each.count:,}", plain("; ".join(f"{names[i]} {table[i]}" for i in each.examples))]
-        for each in oddities
-    ]
+    quantiles = []
+    for name, form, values in (("T", "{:,}", frames), ("U", "{:,}", labels), ("U / T", "{:.2f}", labels / frames)):
+        percentiles = np.percentile(values, _PERCENTILES, method="nearest")
+        quantiles.append([name, *map(form.format, percentiles)])
+    padding = []
+    for method, batches in _batchings(table, min(batch_size, len(table)), max(max_frames, int(frames.max()))):
+        largest = max(map(padded_cells, batches))
+        padding.append([method, f"{len(batches):,}", f"{padding_waste(batches):.1%}", f"{largest:,}"])
+    odd = []
+    for oddity in oddities:
+        examples = "; ".join(f"{names[index]} {table[index]}" for index in oddity.examples)
+        odd.append([oddity.title, f"{oddity.count:,}", cells.plain(examples)])
     tables = [
         Table("", ["percentile", *(f"{each:g}" for each in _PERCENTILES)], quantiles),
-        Table("", ["batching", "batches", "padding waste", "worst padded cells"], padding),
+        Table("", ["batching", "batches", "padding waste", "cells in the largest"], padding),
         Table("", ["utterances", "count", "the worst, by id (T, U)", ""], odd, 4),
     ]
     return "\n\n".join(map(lay_out, tables))

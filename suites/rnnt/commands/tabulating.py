@@ -1,4 +1,4 @@
-"""`speechbench shapes`: streaming a corpus into a table."""
+"""`speechbench shapes`: reads a corpus piece by piece, and writes its table of shapes."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from speechbench import UsageError
-from speechbench.io.files import replacing
-from speechbench.report.csv_rows import as_text
+from speechbench.io import replacing
+from speechbench.report.toolkit import as_text
 
 from ..batching import Shape
 from ..shapes import MOST_ROWS, impossible
@@ -24,14 +24,14 @@ from .profile import describe_table, find_oddities
 from .utterances import Utterance, count_rows, read_utterances
 
 _HEADER = "T,U,id\n"
-_AT_ONCE = 4096
-_ROWS_A_LINE = 50 * _AT_ONCE
+_CHUNK_ROWS = 4096
+_ROWS_PER_PROGRESS_LINE = 50 * _CHUNK_ROWS
 
 
 def tabulate_corpus(source: str, out: Path | None, lengths: Lengths, batch_size: int, max_frames: int) -> str:
-    """Returns the description. `out` appears only once all of the corpus has been read."""
+    """Return the corpus's description. `out` is written only if the whole corpus can be read."""
     if out and out.exists() and not _is_a_table_of_ours(out):
-        raise UsageError(f"--out {out} exists, and is no table that this command wrote. Choose another.")
+        raise UsageError(f"--out {out} exists, and is not a table that this command wrote. Choose another file.")
     if out and out.suffix.lower() in (".pt", ".pth", ".gz"):
         raise UsageError(f"--out {out}: the table is plain CSV, so give it another suffix.")
     with tempfile.TemporaryDirectory(prefix="speechbench-") as scratch:
@@ -43,11 +43,15 @@ def tabulate_corpus(source: str, out: Path | None, lengths: Lengths, batch_size:
             table, too_short, seconds = _write(source, lengths, text)
         oddities = find_oddities(table, too_short)
         names = _names(file, {index for oddity in oddities for index in oddity.examples})
-    lines = [f"{len(table):,} utterances, {seconds / 3600:,.2f} hours. {lengths.describe()}"]
-    lines.append(describe_table(table, oddities, names, batch_size, max_frames))
-    return "\n\n".join(
-        [*lines, f"Wrote {out}. To use it: --set shapes={out}" if out else "--out FILE.csv keeps the table."]
-    )
+    parts = [
+        f"{len(table):,} utterances, {seconds / 3600:,.2f} hours. {lengths.describe()}",
+        describe_table(table, oddities, names, batch_size, max_frames),
+    ]
+    if out:
+        parts.append(f"Wrote {out}. To use it: --set shapes={out}")
+    else:
+        parts.append("To save the table, add --out FILE.csv.")
+    return "\n\n".join(parts)
 
 
 def _is_a_table_of_ours(path: Path) -> bool:
@@ -58,9 +62,9 @@ def _is_a_table_of_ours(path: Path) -> bool:
 
 
 def _write(source: str, lengths: Lengths, text: IO[str]) -> tuple[list[Shape], list[int], float]:
-    """The table, the rows whose T was raised to 1, and the seconds in all."""
+    """Write the CSV to `text`. Return the table, the rows whose T was raised to 1, and the corpus's seconds."""
     table: list[Shape] = []
-    known: dict[Shape, Shape] = {}  # Few shapes differ, so a row costs one pointer.
+    known: dict[Shape, Shape] = {}  # Equal shapes share one tuple, so that millions of rows fit in memory.
     too_short, seconds = [], 0.0
     text.write(_HEADER)
     writer = csv.writer(text, lineterminator="\n")
@@ -83,23 +87,24 @@ def _write(source: str, lengths: Lengths, text: IO[str]) -> tuple[list[Shape], l
 
 
 def _chunks(source: str) -> Iterator[list[Utterance]]:
-    """Behind a progress bar or, without a terminal, a line now and then."""
-    if not (source.startswith("hf:") or os.path.exists(source)):  # noqa: PTH110  Path's raises for a long name.
+    """Read the corpus in chunks. Show a progress bar on a terminal, and otherwise print a line now and then."""
+    # `Path.exists` would raise an error for a name that is too long.
+    if not (source.startswith("hf:") or os.path.exists(source)):  # noqa: PTH110
         raise UsageError(f"there is no file or folder {source}.")
     console, utterances, done = Console(stderr=True), read_utterances(source), 0
     columns = ("Reading", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bar:
         task = bar.add_task("", total=None if bar.disable else count_rows(source))
-        while chunk := list(itertools.islice(utterances, _AT_ONCE)):
+        while chunk := list(itertools.islice(utterances, _CHUNK_ROWS)):
             yield chunk
             done += len(chunk)
             bar.update(task, completed=done)
-            if bar.disable and done % _ROWS_A_LINE == 0:
+            if bar.disable and done % _ROWS_PER_PROGRESS_LINE == 0:
                 console.print(f"Read {done:,} utterances", highlight=False)
 
 
 def _names(file: Path, indices: Collection[int]) -> dict[int, str]:
-    """From the table again, so that millions of ids need not be kept."""
+    """Read the ids of these rows back from the file, so that millions of ids need not stay in memory."""
     with file.open(encoding="utf-8", newline="") as text:
         lines = enumerate(text, start=-1)
         return {index: next(csv.reader([line]))[2] for index, line in lines if index in indices}

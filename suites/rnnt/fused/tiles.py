@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 _CELLS_ON_A_CPU = 1024
 _LOGITS_ON_A_CPU = 2**22
-# Larger, since each tile costs a dozen kernel launches.
+# Tiles are larger on an accelerator, because each one costs a dozen kernel launches.
 _LOGITS_ON_AN_ACCELERATOR = 2**24
 
 
@@ -25,15 +25,15 @@ def cells_in_a_tile(device_type: str, width: int) -> int:
 
 
 def cover(item: int, starts: Sequence[int], stops: Sequence[int], most_cells: int) -> Iterator[Tile]:
-    """Tiles that do not overlap, and that hold the positions from starts[t] up to stops[t] of each frame t."""
+    """Cover the positions from starts[t] up to stops[t] of each frame t with tiles that do not overlap."""
     first = 0
     while first < len(starts):
         low, high, end = starts[first], stops[first], first + 1
         while end < len(starts):
-            wider = min(low, starts[end]), max(high, stops[end])
-            if (wider[1] - wider[0]) * (end + 1 - first) > most_cells:
+            wider_low, wider_high = min(low, starts[end]), max(high, stops[end])
+            if (wider_high - wider_low) * (end + 1 - first) > most_cells:
                 break
-            (low, high), end = wider, end + 1
+            low, high, end = wider_low, wider_high, end + 1
         for start in range(low, high, most_cells):
             yield Tile(item, slice(first, end), slice(start, min(start + most_cells, high)))
         first = end

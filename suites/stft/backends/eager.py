@@ -13,6 +13,7 @@ def istft(spec: Tensor, n_fft: int, hop_length: int, window: Tensor, length: int
 
 
 def check_dtype(window: Tensor, n_fft: int) -> None:
-    has_half_fft = window.dtype == torch.float16 and window.is_cuda and n_fft & (n_fft - 1) == 0
+    is_power_of_two = n_fft & (n_fft - 1) == 0
+    has_half_fft = window.dtype == torch.float16 and window.is_cuda and is_power_of_two
     if window.dtype != torch.float32 and not has_half_fft:
-        raise NotImplementedError("torch's FFT takes half precision only as fp16 on CUDA, at powers of two")
+        raise NotImplementedError("torch's only half-precision FFT is fp16 on CUDA, for sizes that are powers of two")

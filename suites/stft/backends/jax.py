@@ -1,7 +1,8 @@
-"""The operations in JAX, each under one jit. JAX returns before it has computed, even on a CPU."""
+"""The operations in JAX, each compiled as a whole by `jax.jit`. JAX runs asynchronously, even on a CPU."""
 
 from __future__ import annotations
 
+import math
 import os
 from typing import Any
 
@@ -9,8 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from speechbench import Backend, Setup, Unavailable, Unsupported, stage
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, Backend, Setup, Unavailable, Unsupported, stage
 
 from ...spectral_loss import WINDOW_LENGTHS, multi_resolution_loss
 from ..operations import DECADES_KEPT, LOWEST_POWER, SIGNATURES
@@ -18,8 +18,9 @@ from ..operations import DECADES_KEPT, LOWEST_POWER, SIGNATURES
 
 def stft(wave: Any, n_fft: int, hop_length: int, window: Any) -> Any:
     padded = jnp.pad(wave, ((0, 0), (n_fft // 2, n_fft // 2)), mode="reflect")
-    count, parts = 1 + (padded.shape[1] - n_fft) // hop_length, -(-n_fft // hop_length)
-    # Slices of whole hops: XLA runs them, and their gradient, much faster than a gather.
+    count = 1 + (padded.shape[1] - n_fft) // hop_length
+    parts = math.ceil(n_fft / hop_length)
+    # The frames are made from slices of whole hops, because XLA runs those and their gradient faster than a gather.
     size = (count + parts - 1) * hop_length
     hops = jnp.pad(padded, ((0, 0), (0, max(size - padded.shape[1], 0))))[:, :size].reshape(len(wave), -1, hop_length)
     frames = jnp.concatenate([hops[:, part : part + count] for part in range(parts)], axis=-1)[..., :n_fft]
@@ -27,7 +28,7 @@ def stft(wave: Any, n_fft: int, hop_length: int, window: Any) -> Any:
 
 
 def istft(spec: Any, n_fft: int, hop_length: int, window: Any, length: int) -> Any:
-    parts = -(-n_fft // hop_length)
+    parts = math.ceil(n_fft / hop_length)
 
     def overlap_add(frames: Any) -> Any:
         chunks = jnp.split(jnp.pad(frames, ((0, 0), (0, 0), (0, parts * hop_length - n_fft))), parts, axis=-1)
@@ -47,12 +48,9 @@ class Jitted(Backend):
             raise Unsupported("JAX's FFT has no half precision")
         self._op = setup.case.params["op"]
         self._device = _open_device(setup)
-        # The first worker's compile time is cold, and the rounds' workers find its result.
-        for name, value in (
-            ("compilation_cache_dir", str(setup.scratch)),
-            ("persistent_cache_min_compile_time_secs", 0),
-        ):
-            jax.config.update(f"jax_{name}", value)  # type: ignore[no-untyped-call]
+        # The first worker finds this cache empty and measures a cold compile. The rounds' workers reuse its result.
+        jax.config.update("jax_compilation_cache_dir", str(setup.scratch))  # type: ignore[no-untyped-call]
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)  # type: ignore[no-untyped-call]
         self._constants = self.place(setup.weights)
         self._function = jax.jit(self._with_gradient)
         self._pending: Any = None
@@ -81,7 +79,9 @@ class Jitted(Backend):
         def forward(value: Any) -> Any:
             outputs = self._outputs(constants, value, *(batch[name] for name in others))
             last = outputs[-1]
-            return jnp.stack([last.real, last.imag], axis=-1) if jnp.iscomplexobj(last) else last, outputs
+            if jnp.iscomplexobj(last):
+                last = jnp.stack([last.real, last.imag], axis=-1)
+            return last, outputs
 
         if "upstream" not in batch:
             return dict(zip(output_names, forward(batch[first])[1]))
@@ -101,16 +101,18 @@ class Jitted(Backend):
             power = (spectrum.real**2 + spectrum.imag**2)[..., :-1]
             levels = jnp.log10(jnp.maximum(jnp.matmul(constants["filters"], power, precision="highest"), LOWEST_POWER))
             return [(jnp.maximum(levels, levels.max(axis=(1, 2), keepdims=True) - DECADES_KEPT) + 4) / 4]
-        return [spectrum] + ([istft(spectrum, *settings, case.data["samples"])] if self._op == "roundtrip" else [])
+        if self._op == "roundtrip":
+            return [spectrum, istft(spectrum, *settings, case.data["samples"])]
+        return [spectrum]
 
     def read(self, outputs: Any) -> Arrays:
-        # The spectrum stays complex in the step, as torch's does: there its real form is only a view.
+        # The spectrum is split into real and imaginary parts outside the timer, because in torch that split is free.
         arrays = super().read(outputs)
         return {name: np.stack([a.real, a.imag], axis=-1) if np.iscomplexobj(a) else a for name, a in arrays.items()}
 
 
 def _open_device(setup: Setup) -> Any:
-    # Read when JAX starts its runtime, which is here: the size of its CPU pool, and whether it takes most of a GPU.
+    # JAX reads these when its runtime starts below. They size its CPU thread pool, and stop it reserving most of a GPU.
     os.environ["NPROC"] = str(setup.threads)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if setup.device.is_cpu:
@@ -119,7 +121,9 @@ def _open_device(setup: Setup) -> Any:
     try:
         return jax.devices("gpu")[setup.device.torch_device.index or 0]
     except RuntimeError as error:
-        raise Unavailable("This JAX has no GPU support; its documentation names the extra for your GPU") from error
+        raise Unavailable(
+            "This JAX has no GPU support. JAX's documentation says what to install for your GPU"
+        ) from error
 
 
 BACKEND = Jitted

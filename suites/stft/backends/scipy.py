@@ -8,15 +8,15 @@ import torch
 from scipy import fft, signal
 from torch import Tensor
 
-# It warns that the very first sample cannot be recovered, and that one is padding.
+# SciPy warns that the very first sample cannot be recovered, but that sample is only padding.
 warnings.filterwarnings("ignore", "NOLA condition failed")
 
 
 def stft(wave: Tensor, n_fft: int, hop_length: int, window: Tensor) -> Tensor:
     samples, weights = _arrays(wave, window)
     if hop_length > n_fft:
-        raise NotImplementedError("scipy.signal.stft takes a hop of at most n_fft")
-    # Its own padding comes too late for a signal shorter than the window.
+        raise NotImplementedError("scipy.signal.stft needs a hop of at most n_fft")
+    # SciPy checks the length before it pads, so it would mishandle a signal that is shorter than the window.
     padded = np.pad(samples, ((0, 0), (n_fft // 2, n_fft // 2)), mode="reflect")
     with fft.set_workers(torch.get_num_threads()):
         spectrum = signal.stft(
@@ -29,7 +29,7 @@ def stft(wave: Tensor, n_fft: int, hop_length: int, window: Tensor) -> Tensor:
 def istft(spec: Tensor, n_fft: int, hop_length: int, window: Tensor, length: int) -> Tensor:
     spectrum, weights = _arrays(spec, window)
     with fft.set_workers(torch.get_num_threads()):
-        # Its own trimming would cut the samples after the last whole hop.
+        # SciPy's own trimming would cut the samples after the last whole hop.
         wave = signal.istft(spectrum, window=weights, nperseg=n_fft, noverlap=n_fft - hop_length, boundary=False)[1]
     return torch.from_numpy(wave[:, n_fft // 2 : n_fft // 2 + length] / weights.sum())
 

@@ -165,7 +165,7 @@ def test_labels_can_be_sentencepieces_and_frames_can_be_rounded_up(tmp_path):
         ("m.json", '{"duration": 1, "text": "a"}\n{"dur', "line 2: this is not JSON"),
         ("k/utt2dur", "a 1\nb 1\n", "b has no line in `text`"),
         ("k/utt2dur", "c 1\n", "line 1: a is listed twice, or is not in utt2dur"),
-        ("k/wav.scp", "a touch ran |\n", "line 1: this is a command, and none is run"),
+        ("k/wav.scp", "a touch ran |\n", "line 1: this is a command, and speechbench runs none"),
     ],
 )
 def test_what_is_impossible_is_refused_with_its_place_and_the_earlier_table_stays(tmp_path, name, content, message):
@@ -178,5 +178,5 @@ def test_what_is_impossible_is_refused_with_its_place_and_the_earlier_table_stay
 
 
 def test_it_writes_over_no_other_file(tmp_path):
-    with pytest.raises(UsageError, match="no table that this command wrote"):
+    with pytest.raises(UsageError, match="not a table that this command wrote"):
         tabulated(write(tmp_path / "out.csv", CSV), tmp_path)

@@ -65,7 +65,7 @@ def errors_of(backend_name, workload, tmp_path, dtype="fp32"):
     )
     inputs = workload.inputs(0, 0)
     answer = backend.read(backend.step(backend.prepare(backend.place(inputs))))
-    return workload.errors(backend, answer, workload.reference(inputs, torch.float64, CPU))
+    return workload.checker().errors(backend, answer, workload.reference(inputs, torch.float64, CPU))
 
 
 @pytest.mark.filterwarnings("ignore:NOLA condition")
@@ -87,7 +87,7 @@ def test_each_backend_matches_the_reference_or_declines(backend, settings, tmp_p
         return
     errors = errors_of(backend, workload, tmp_path)
     assert ("input_grad" in errors) == ("backward=true" in settings)
-    assert all(error <= workload.tolerance(name) for name, error in errors.items()), errors
+    assert all(error <= workload.checker().tolerance(name) for name, error in errors.items()), errors
 
 
 @pytest.mark.parametrize("leave", [torch.Tensor.detach, lambda wave: torch.from_numpy(wave.numpy())])

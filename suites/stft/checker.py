@@ -1,0 +1,17 @@
+"""The tolerances of the STFT suite."""
+
+from __future__ import annotations
+
+from speechbench import Checker
+
+_TOLERANCE = 1e-4
+# The gradients of a logarithm and of a magnitude magnify the errors of small values.
+_GRADIENT_TOLERANCE = 1e-3
+
+
+class StftChecker(Checker):
+    def __init__(self) -> None:
+        super().__init__(per_item=("spectrum", "wave", "logmel", "input_grad"))
+
+    def tolerance(self, output: str) -> float:
+        return _GRADIENT_TOLERANCE if output == "input_grad" else _TOLERANCE
