@@ -1,13 +1,12 @@
-"""Judging a generated sequence against the reference's.
+"""Compares a generated sequence with the reference's.
 
-After one other token the two have different histories, and nothing more can be compared. So logits are compared up
-to there, and the other token must have been all but as good as the reference's own.
+Once a backend picks a different token, the two sequences have different histories and cannot be compared any further.
+So logits are compared up to that step, and there the backend's token must be nearly tied with the reference's.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,15 +16,16 @@ from torch import Tensor
 
 Array = npt.NDArray[Any]
 
+#: How many of the best tokens the reference keeps at each step.
 RUNNERS_UP = 8
-#: How far below the best a logit may be, for rounding at that precision to have picked it.
+# Rounding at each precision can make a token win whose true logit is this far below the best one.
 _NEAR_TIE = {"fp32": 0.01, "fp16": 0.1, "bf16": 0.5, "int8": 1.0}
-# One logit may be off by several times the typical error, so fewer than this many count for less.
+# A single logit may be off by several times the typical error, so the mean is taken as if there were at least 8.
 _FEWEST_LOGITS = 8
 
 
 class RunnersUp:
-    """Notes, at each step of the reference, the best tokens and how far each is behind the first."""
+    """Is called with the reference's scores at each step, and keeps the best tokens and their gaps to the winner."""
 
     def __init__(self) -> None:
         self._tokens: list[Tensor] = []
@@ -37,40 +37,33 @@ class RunnersUp:
         self._behind.append(best.values[..., :1] - best.values)
 
     def arrays(self) -> tuple[Array, Array]:
-        """Both (rows, steps, ..., RUNNERS_UP)."""
+        """Return the tokens and their gaps to the winner. Both are (rows, steps, ..., RUNNERS_UP)."""
         return torch.stack(self._tokens, 1).cpu().numpy(), torch.stack(self._behind, 1).cpu().double().numpy()
 
 
 def agreed_steps(tokens: Array, right: Array) -> int:
-    """How many steps come before the first that differs. Both are (steps, ...)."""
+    """Count the steps before the first one at which the two sequences differ. Both are (steps, ...)."""
     differs = (tokens != right).reshape(len(right), -1).any(axis=1)
     return int(differs.argmax()) if differs.any() else len(right)
 
 
 def logit_error(chosen: Array, right: Array, steps: int) -> float:
-    """The error of the chosen tokens' logits over the first `steps`, relative to all of the reference's."""
+    """Return the RMS error of the chosen tokens' logits in the first `steps`, relative to the reference's logits."""
     if not np.isfinite(chosen).all():
         return math.inf
     if not steps:
         return 0.0
     difference = (chosen[:steps] - right[:steps]).ravel()
-    # A few sampled tokens' logits may all lie near zero, which says nothing of the logits' scale.
+    # The logits of a few sampled tokens may all be near zero by chance, which would make rounding errors look large.
     scale = max(np.square(right).mean(), 1.0)
     return math.sqrt(np.square(difference).sum() / max(len(difference), _FEWEST_LOGITS) / scale)
 
 
 def is_near_tie(token: Array, runners_up: Array, behind: Array, precision: str) -> bool:
-    """Of one step. token: (...). The others: (..., RUNNERS_UP)."""
-    return bool(((runners_up == token[..., None]) & (behind <= _NEAR_TIE[precision])).any(axis=-1).all())
+    """Whether rounding at `precision` could have picked `token` at one step, in each of that step's streams.
 
-
-def edit_distance(one: Sequence[object], other: Sequence[object]) -> int:
-    """Written out, since a worker may have only torch and numpy."""
-    if one == other:
-        return 0
-    row = list(range(len(other) + 1))
-    for index, item in enumerate(one, start=1):
-        above, row = row, [index]
-        for place, candidate in enumerate(other):
-            row.append(min(above[place] + (item != candidate), above[place + 1] + 1, row[-1] + 1))
-    return row[-1]
+    token: (...). runners_up and behind: (..., RUNNERS_UP), from `RunnersUp.arrays`.
+    """
+    is_token = runners_up == token[..., None]
+    is_close = behind <= _NEAR_TIE[precision]
+    return bool((is_token & is_close).any(axis=-1).all())

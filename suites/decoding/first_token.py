@@ -1,4 +1,4 @@
-"""The time to the first token."""
+"""Measures how long a backend takes to generate its first token."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _ENOUGH_S = 0.5
 
 
 def first_token_seconds(backend: Backend, generate_one: Callable[[], object]) -> float:
-    """The median of a few calls of a warm backend, each from an idle device to an idle device."""
+    """Return the median time of a few calls of `generate_one`, waiting for the device before and after each."""
     samples: list[float] = []
     while len(samples) < _MOST_CALLS and sum(samples) < _ENOUGH_S:
         backend.setup.device.synchronize()

@@ -1,42 +1,28 @@
-"""How encoders and decoders are run: eagerly, or by what a backend's `optimize` makes of them."""
+"""The two ways to run encoders and decoders: in eager torch, or handed over to a backend's `optimize`."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from dataclasses import dataclass
 from typing import Any, Callable
 
 import torch
 from torch import Tensor, nn
 
-from speechbench import Optimizer, ShortForm
-from speechbench.contract.errors import Mismatch
+from speechbench import Mismatch, Optimizer, ShortForm
 
 from ..optimizing import forward_of
-from .sessions import Cached, OpenSession, Recomputing, Static
+from .sessions import Cached, HandedOver, OpenSession, Recomputing, Static
 from .transformer import Decoder, Encoder
 
 
-@dataclass(frozen=True)
-class HandedOver:
-    """A module as a backend runs it."""
-
-    forward: Callable[..., Any]
-    #: Of its inputs. It is not the run's if `optimize` cast the module.
-    dtype: torch.dtype
-
-    def cast(self, tensor: Tensor) -> Tensor:
-        return tensor.to(self.dtype) if tensor.is_floating_point() else tensor
-
-    def __call__(self, *inputs: Tensor) -> Any:
-        return self.forward(*inputs)
-
-
 class Eager:
-    """Each method gets a function that builds a new module over the same weights."""
+    """Runs a pipeline's encoders and decoders in eager torch.
 
-    #: As `Backend.compiles`.
+    `encoder` and `decoder` are given a function that builds a new module, over the same weights, each time it is called.
+    """
+
+    #: The value for `Backend.compiles`.
     compiles = False
 
     def __init__(self, kv_cache: bool = True) -> None:
@@ -52,15 +38,15 @@ class Eager:
         return torch.inference_mode()
 
     def synchronize(self) -> None:
-        """Wait for a backend's own queue."""
+        """Wait for the backend's own queue, if it has one."""
 
     def notes(self, encoders: str, steps: str, rest: str) -> list[str]:
-        """Which of the suite's stages the backend takes."""
+        """Say which parts the backend runs and which are left to eager torch. The arguments name the suite's parts."""
         return []
 
 
 class Optimized(Eager):
-    """For a short-form backend's `optimize`, or for a compiler or runtime."""
+    """Runs them through the `optimize` of a short-form backend, or of a compiler or runtime."""
 
     def __init__(self, backend: ShortForm | Optimizer) -> None:
         super().__init__()
@@ -85,11 +71,11 @@ class Optimized(Eager):
     def decoder(self, build: Callable[[], Decoder]) -> OpenSession:
         if not self._takes_steps:
             return super().decoder(build)
-        # Two modules, since `optimize` may take its own apart, and the prompt needs an eager one.
+        # The prompt needs an eager module. It gets its own, because `optimize` may modify the one that it is given.
         return functools.partial(Static, self._hand_over(build()), build())
 
     def inference(self) -> contextlib.AbstractContextManager[Any]:
-        """Exporters cannot trace tensors made in inference mode."""
+        """Avoid inference mode, because exporters cannot trace the tensors that are made in it."""
         return torch.no_grad()
 
     def synchronize(self) -> None:
@@ -109,7 +95,7 @@ class Optimized(Eager):
         made: dict[object, Callable[..., Any]] = {}
 
         def forward(*inputs: Tensor) -> Any:
-            """The first call's inputs are the example. Only the batch size differs between calls."""
+            """Optimise the module on first use, with these inputs as the example. Only the batch size ever varies."""
             key = len(inputs[0]) if backend.fixed_shapes else None
             if key not in made:
                 made[key] = backend.optimize(module, inputs)
@@ -119,6 +105,8 @@ class Optimized(Eager):
 
 
 def _dtype_of(module: object) -> torch.dtype | None:
-    """By its last norm, which quantisers leave as it is."""
-    parts = module.modules() if isinstance(module, nn.Module) else ()
-    return next((part.weight.dtype for part in reversed(list(parts)) if isinstance(part, nn.LayerNorm)), None)
+    """Return the dtype of the module's last layer norm, which is a layer that quantisers leave alone."""
+    if not isinstance(module, nn.Module):
+        return None
+    norms = [part for part in module.modules() if isinstance(part, nn.LayerNorm)]
+    return norms[-1].weight.dtype if norms else None

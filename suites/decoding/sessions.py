@@ -1,41 +1,42 @@
-"""Feeding a decoder token by token: without a cache, with one that grows, or through a static step."""
+"""Three ways to run a decoder token by token: without a cache, with a growing cache, or with static shapes."""
 
 from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Callable
+from dataclasses import dataclass
+from typing import Any, Callable
 
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from speechbench.contract.errors import Mismatch
+from speechbench import Mismatch
 
 from .transformer import Decoder
 
-if TYPE_CHECKING:
-    from .handover import HandedOver
-
 
 class Session(ABC):
-    """The decoding of one batch. Each item of `memory` may have several rows, its beams, next to each other."""
+    """Holds the state of decoding one batch. With beam search, the rows of one item's beams are adjacent."""
 
     @abstractmethod
     def feed(self, tokens: Tensor) -> Tensor:
-        """The prompt at first, then one token a call: (rows, length, streams). Returns the next logits."""
+        """Add `tokens`, (rows, length, streams), and return the logits of the next token.
+
+        The first call passes the whole prompt, and each later call passes one token per row.
+        """
 
     @abstractmethod
     def reorder(self, rows: Tensor) -> None:
-        """Let each row go on from the history of another beam of its item."""
+        """Make row i continue from the history of row `rows[i]`, which is a beam of the same item."""
 
 
-#: From the encoder's output and the most tokens that will be fed.
+#: Starts a session, given the encoder's output and the largest number of tokens per row that it will be fed.
 OpenSession = Callable[[Tensor, int], Session]
 
 
 class Recomputing(Session):
-    """Every step starts from nothing, the memory's keys and values included."""
+    """Has no cache. Every step recomputes all keys and values, including those of the cross-attention."""
 
     def __init__(self, decoder: Decoder, memory: Tensor, capacity: int) -> None:
         self._decoder, self._memory = decoder, memory
@@ -43,9 +44,11 @@ class Recomputing(Session):
 
     def feed(self, tokens: Tensor) -> Tensor:
         decoder, shape = self._decoder, self._decoder.shape
-        self._tokens = whole = tokens if self._tokens is None else torch.cat([self._tokens, tokens], dim=1)
+        if self._tokens is not None:
+            tokens = torch.cat([self._tokens, tokens], dim=1)
+        self._tokens = tokens
         attend = functools.partial(scaled_dot_product_attention, is_causal=True, scale=shape.scale)
-        return decoder.predict(whole, slice(whole.shape[1]), [attend] * shape.layers, decoder.remember(self._memory))
+        return decoder.predict(tokens, slice(tokens.shape[1]), [attend] * shape.layers, decoder.remember(self._memory))
 
     def reorder(self, rows: Tensor) -> None:
         assert self._tokens is not None
@@ -53,7 +56,7 @@ class Recomputing(Session):
 
 
 class Cached(Session):
-    """Keys and values are written in place, and attention reads as many as there are."""
+    """Writes keys and values into a cache of full size. Attention reads only the part that is filled."""
 
     def __init__(self, decoder: Decoder, memory: Tensor, capacity: int) -> None:
         self._decoder, self._capacity = decoder, capacity
@@ -86,8 +89,26 @@ class Cached(Session):
         return scaled_dot_product_attention(query, keys, values, is_causal=count > 1, scale=self._decoder.shape.scale)
 
 
+@dataclass(frozen=True)
+class HandedOver:
+    """What a backend's `optimize` made of a module."""
+
+    forward: Callable[..., Any]
+    #: The dtype that its floating-point inputs must have. It differs from the run's if `optimize` cast the module.
+    dtype: torch.dtype
+
+    def cast(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.dtype) if tensor.is_floating_point() else tensor
+
+    def __call__(self, *inputs: Tensor) -> Any:
+        return self.forward(*inputs)
+
+
 class Static(Cached):
-    """The prompt goes through the eager decoder, and each later token through `step`: an optimised `forward`."""
+    """Runs the prompt through the eager decoder, and each later token through `step`, an optimised `Decoder.forward`.
+
+    `step` always gets the whole cache, so its shapes never change and it is compiled only once.
+    """
 
     def __init__(self, step: HandedOver, decoder: Decoder, memory: Tensor, capacity: int) -> None:
         super().__init__(decoder, memory, capacity)
@@ -97,12 +118,12 @@ class Static(Cached):
         if self._length == 0:
             logits = super().feed(tokens)
             self._logits_shape = logits.shape
-            # Once, and not at every step, if the step's module was cast.
+            # If the backend cast its module, the caches are cast here once rather than at every step.
             self._cache, self._remembered = self._step.cast(self._cache), list(map(self._step.cast, self._remembered))
             self._past = self._cache.unbind()
             self._positions = torch.arange(self._capacity, device=tokens.device)[:, None]
             return logits
-        # Fresh tensors, whose strides and offsets are the same at every step.
+        # Copies have the same strides and offsets at every step, so a compiler has no reason to compile again.
         fresh = (each.clone(memory_format=torch.contiguous_format) for each in (tokens, self._positions[self._length]))
         result = self._step(*fresh, *self._past, *self._remembered)
         slot = self._cache.narrow(3, self._length, 1)
@@ -115,11 +136,12 @@ class Static(Cached):
         return next_logits
 
     def _allocate(self, *size: int) -> Tensor:
-        """Empty slots get a weight of zero, which would not hide a NaN."""
+        """Start with zeros. Attention multiplies empty slots by zero, so a NaN in one would reach the result."""
         return self._remembered[0].new_zeros(size)
 
 
 def teacher_forced(session: Session, tokens: Tensor, prompt_length: int) -> Tensor:
-    """The logits after the prompt and after each further token, (rows, steps, ...), fed as in generation."""
-    pieces = tokens.split([prompt_length, *[1] * (tokens.shape[1] - prompt_length)], dim=1)
+    """Feed the prompt and then the other tokens one by one, as generation does. Returns (rows, steps, ...) logits."""
+    single_tokens = [1] * (tokens.shape[1] - prompt_length)
+    pieces = tokens.split([prompt_length, *single_tokens], dim=1)
     return torch.stack([session.feed(piece).clone() for piece in pieces], dim=1)

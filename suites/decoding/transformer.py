@@ -15,7 +15,8 @@ from torch.nn.functional import gelu, scaled_dot_product_attention
 from .projection import project
 from .shape import Shape
 
-#: Query, key and value of the new positions to their attention's result. All are (rows, heads, length, head width).
+#: Computes self-attention from the query, key and value of the new positions. Each session has its own, which adds
+#: the cached positions. All four tensors are (rows, heads, length, head width).
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 _ROTARY_BASE = 10_000.0
@@ -23,7 +24,7 @@ _ROTARY_BASE = 10_000.0
 
 @dataclass(frozen=True)
 class Rotation:
-    """Turns feature i of each head together with feature i + half, by an angle that grows with the position."""
+    """Rotates each pair of features (i, i + head width / 2) by an angle that grows with the position."""
 
     cos: Tensor
     sin: Tensor
@@ -33,7 +34,7 @@ class Rotation:
 
 
 class Positions(nn.Module):
-    """A learned table that is added to the input, or rotary angles."""
+    """Encodes positions either with a learned table that is added to the input, or with rotary angles."""
 
     cos: Tensor
     sin: Tensor
@@ -56,7 +57,7 @@ class Positions(nn.Module):
 
 
 class Block(nn.Module):
-    """Self-attention, in a decoder cross-attention, and a feed-forward network."""
+    """Self-attention, then cross-attention if the block is in a decoder, then a feed-forward network."""
 
     def __init__(self, shape: Shape, crosses: bool) -> None:
         super().__init__()
@@ -73,26 +74,28 @@ class Block(nn.Module):
     def forward(self, x: Tensor, attend: Attend, rotate: Rotation | None, memory: Sequence[Tensor] = ()) -> Any:
         """x: (rows, length, width). `memory` is this block's cross-attention key and value."""
         parts = self.split_heads(project(self.qkv, self.attention_norm(x)), 3)
-        query, key = (rotate(parts[:2]) if rotate else parts[:2]).unbind()
+        query_and_key = rotate(parts[:2]) if rotate else parts[:2]
+        query, key = query_and_key.unbind()
         x = x + project(self.out, attend(query, key, parts[2]).transpose(1, 2).flatten(2))
         if memory:
             x = x + project(self.cross_out, self._cross_attention(self.cross_norm(x), rotate, *memory))
         return x + project(self.down, gelu(project(self.up, self.mlp_norm(x))))
 
     def split_heads(self, x: Tensor, parts: int) -> Tensor:
-        """(rows, length, parts × width) to (parts, rows, heads, length, head width)."""
+        """Reshape (rows, length, parts × width) to (parts, rows, heads, length, head width)."""
         return x.reshape(x.shape[0], x.shape[1], parts, self.heads, -1).permute(2, 0, 3, 1, 4)
 
     def _cross_attention(self, x: Tensor, rotate: Rotation | None, key: Tensor, value: Tensor) -> Tensor:
         query = self.split_heads(project(self.cross_query, x), 1)[0]
         query = rotate(query) if rotate else query
-        if key.shape[0] != x.shape[0]:  # An item's beams are further queries, so its memory is never copied.
+        if key.shape[0] != x.shape[0]:
+            # An item's beams are treated as extra queries, so that its keys and values need no copy per beam.
             query = query.unflatten(0, (key.shape[0], -1)).transpose(1, 2).flatten(2, 3)
         return scaled_dot_product_attention(query, key, value, scale=self.scale).transpose(1, 2).reshape(x.shape)
 
 
 class Encoder(nn.Module):
-    """Subclasses embed their inputs, and call `encode`."""
+    """The base of each model's encoder. A subclass's `forward` embeds its inputs and calls `encode`."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -101,7 +104,7 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(shape.width)
 
     def encode(self, x: Tensor) -> Tensor:
-        """(B, length, width)."""
+        """x and the result: (B, length, width)."""
         whole = slice(x.shape[1])
         attend = functools.partial(scaled_dot_product_attention, is_causal=self.shape.causal, scale=self.shape.scale)
         x, rotate = self.positions.add(x, whole), self.positions.rotation(whole)
@@ -112,7 +115,7 @@ class Encoder(nn.Module):
 
 
 class SummedEmbedding(nn.Module):
-    """One table for each stream of tokens: (..., streams) to (..., width)."""
+    """Embeds several parallel streams of tokens, each with its own table, and sums: (..., streams) to (..., width)."""
 
     offsets: Tensor
 
@@ -127,10 +130,13 @@ class SummedEmbedding(nn.Module):
 
 
 class Decoder(nn.Module):
-    """`predict` serves eager decoding, and `forward` is the step that compilers and runtimes get."""
+    """Eager decoding calls `predict`. `forward` is the one-token step that compilers and runtimes are given."""
 
     def __init__(self, shape: Shape, streams: Sequence[int], head: nn.Module, memory_stride: int = 1) -> None:
-        """With rotary positions, a frame of the memory stands at `memory_stride` times its index."""
+        """`streams` has the number of tokens in each stream, and `head` turns the last hidden state into logits.
+
+        With rotary positions, frame i of the encoder's output is at position i × `memory_stride`.
+        """
         super().__init__()
         self.shape, self.memory_stride = shape, memory_stride
         self.embedding, self.positions = SummedEmbedding(streams, shape.width), Positions(shape)
@@ -138,13 +144,18 @@ class Decoder(nn.Module):
         self.norm, self.head = nn.LayerNorm(shape.width), head
 
     def remember(self, memory: Tensor) -> list[Tensor]:
-        """The encoder's output (B, frames, width) to each block's cross-attention key and value, in turn."""
+        """Compute the cross-attention keys and values from the encoder's output, (B, frames, width).
+
+        The list holds the first block's key and value, then the second block's, and so on.
+        """
         rotate = self.positions.rotation(slice(0, memory.shape[1] * self.memory_stride, self.memory_stride))
         remembered = []
         blocks: Any = self.blocks
         for block in blocks:
             key, value = block.split_heads(block.cross_kv(memory), 2)
-            remembered += [(rotate(key) if rotate else key).contiguous(), value.contiguous()]
+            if rotate:
+                key = rotate(key)
+            remembered += [key.contiguous(), value.contiguous()]
         return remembered
 
     def predict(
@@ -158,7 +169,7 @@ class Decoder(nn.Module):
         return logits
 
     def forward(self, tokens: Tensor, position: Tensor, *caches: Tensor) -> tuple[Tensor, Tensor]:
-        """One token a row, with static shapes and nothing changed in place.
+        """Decode one token per row. All shapes are static, and nothing is changed in place.
 
         tokens: (rows, 1, streams). position: (1,). caches: each block's past keys and values, (rows, heads,
         capacity, head width), and then the result of `remember`. Returns the logits, and this position's keys and

@@ -1,4 +1,4 @@
-"""Seeding, renaming and loading the weights of encoders and decoders."""
+"""Makes seeded weights, converts other implementations' weights to our names, and builds modules over them."""
 
 from __future__ import annotations
 
@@ -10,26 +10,28 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from speechbench.contract.backend import Arrays
-from speechbench.contract.workload import frozen_random
+from speechbench import Arrays, frozen_random
 
 Module = TypeVar("Module", bound=nn.Module)
 
-#: A block's layers, each with those of another implementation that it joins.
+#: Maps each layer of our `Block` to the layers of another implementation that are concatenated to make it.
 Sources = Mapping[str, tuple[str, ...]]
 
-# With less, attention is nearly uniform, and a backend that got its cache or positions wrong would pass.
+# With smaller weights, attention is nearly uniform, and a backend with a faulty cache or positions would pass.
 _ATTENTION_GAIN = 1.5
 
 
 def skeleton(make: Callable[[], Module]) -> Module:
-    """A module whose parameters take no memory and hold no values."""
+    """Build the module on the meta device, where its parameters have shapes but take no memory."""
     with torch.device("meta"):
         return make().eval().requires_grad_(False)
 
 
 def seeded_weights(modules: Mapping[str, Callable[[], nn.Module]]) -> Arrays:
-    """Each layer keeps its input's variance. Gains are not 1 and biases not 0, so that none can be left out."""
+    """Make random weights with which each layer keeps the variance of its input. `modules` is keyed by name prefix.
+
+    Gains are not 1 and biases are not 0, so that a backend which leaves one out gets a wrong answer.
+    """
     weights = {}
     for prefix, make in modules.items():
         generator = frozen_random("transformer weights", prefix)
@@ -45,9 +47,15 @@ def _range(name: str, layer: nn.Module, size: torch.Size) -> tuple[float, float]
         return -0.1, 0.1
     if len(size) == 1:
         return 0.8, 1.2
-    inputs = 1 if isinstance(layer, nn.Embedding) else math.prod(size[1:]) if isinstance(layer, nn.Conv1d) else size[-1]
-    attends = name.endswith((".qkv.weight", ".cross_query.weight", ".cross_kv.weight"))
-    bound = math.sqrt(3 / inputs) * (_ATTENTION_GAIN if attends else 1)
+    if isinstance(layer, nn.Embedding):
+        fan_in = 1
+    elif isinstance(layer, nn.Conv1d):
+        fan_in = math.prod(size[1:])
+    else:
+        fan_in = size[-1]
+    bound = math.sqrt(3 / fan_in)
+    if name.endswith((".qkv.weight", ".cross_query.weight", ".cross_kv.weight")):
+        bound *= _ATTENTION_GAIN
     return -bound, bound
 
 
@@ -56,28 +64,36 @@ def as_tensors(weights: Arrays, dtype: torch.dtype, device: torch.device) -> dic
 
 
 def build(make: Callable[[], Module], tensors: Mapping[str, Tensor], prefix: str) -> Module:
-    """A module over the tensors whose names start with `prefix`. They are shared, not copied."""
+    """Build a module whose parameters are the tensors named `prefix.*`. They are shared, not copied."""
     module = skeleton(make)
     own = {name.removeprefix(f"{prefix}."): each for name, each in tensors.items() if name.startswith(f"{prefix}.")}
     module.load_state_dict(own, assign=True)
     like = next(iter(own.values()))
-    # The dtype first: the rotary tables are float64, which not every device has.
+    # Cast before moving, because the rotary tables are float64, which some devices do not support.
     return module.requires_grad_(False).to(like.dtype).to(like.device)
 
 
 def block_names(
     sources: Sources, ours: str, theirs: str, layers: int, crosses: bool
 ) -> Iterator[tuple[str, list[str]]]:
-    """Each parameter of a stack's blocks, with the other implementation's that it joins."""
+    """Yield our name for each parameter in a stack's blocks, with the other implementation's names for its parts.
+
+    `ours` and `theirs` are the stack's prefixes in the two. `crosses` says whether its blocks have cross-attention.
+    """
     for index in range(layers):
-        for layer, others in sources.items():
-            if crosses or not layer.startswith("cross_"):
-                for kind in ("weight", "bias"):
-                    yield f"{ours}.blocks.{index}.{layer}.{kind}", [f"{theirs}.{index}.{o}.{kind}" for o in others]
+        for layer, their_layers in sources.items():
+            if layer.startswith("cross_") and not crosses:
+                continue
+            for kind in ("weight", "bias"):
+                their_names = [f"{theirs}.{index}.{their_layer}.{kind}" for their_layer in their_layers]
+                yield f"{ours}.blocks.{index}.{layer}.{kind}", their_names
 
 
 def joined(state: Arrays, names: list[str]) -> np.typing.NDArray[np.float32]:
-    """Keys have no bias in either model. Raises `KeyError` for any other name that is missing."""
+    """Concatenate the named arrays of `state`. Raises `KeyError` if one is missing.
+
+    Neither Whisper nor WhisperSpeech has a bias for attention keys, so zeros take its place.
+    """
     parts = [np.zeros_like(state[names[-1]]) if is_key_bias(name) else state[name] for name in names]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
@@ -87,7 +103,7 @@ def is_key_bias(name: str) -> bool:
 
 
 def check_shapes(weights: Arrays, modules: Mapping[str, Callable[[], nn.Module]]) -> None:
-    """Raises `ValueError` for the first weight that does not fit."""
+    """Raise `ValueError` for the first weight whose shape is not the one that its module expects."""
     for prefix, make in modules.items():
         for name, parameter in skeleton(make).named_parameters(prefix):
             if name in weights and weights[name].shape != parameter.shape:

@@ -1,4 +1,8 @@
-"""The TTS suite: WhisperSpeech's two transformers and its vocoder, generating forced lengths."""
+"""The TTS suite: text to speech of a fixed length, with models that are shaped like WhisperSpeech's.
+
+T2S (text to semantic) generates 25 semantic tokens per second of speech. S2A (semantic to acoustic) turns them into
+75 frames per second, with one token per quantizer in each frame. The vocoder turns those frames into a wave.
+"""
 
 from .planning import TtsSuite
 

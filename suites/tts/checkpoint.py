@@ -1,6 +1,7 @@
-"""A WhisperSpeech `.model` file to our sizes and weights.
+"""Converts a WhisperSpeech `.model` file to our sizes and weights.
 
-Its projected and tied embeddings are multiplied out, and its output multiplier goes into the heads.
+WhisperSpeech passes its embeddings through a projection, ties them to its output heads, and scales the logits.
+Our models have plain tables and plain heads, so the projections and the scale are multiplied into those.
 """
 
 from __future__ import annotations
@@ -13,8 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from speechbench import UsageError
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, UsageError
 
 from ..decoding.weights import Sources, block_names, check_shapes, joined
 from ..tensor_files import load_tensors
@@ -36,11 +36,12 @@ _BLOCK: Sources = {
 
 
 def read_checkpoint(model: str, file: str) -> tuple[Any, Arrays]:
-    """`model` is "t2s" or "s2a". Returns a `T2S` or an `S2A`, and the weights."""
+    """Return the sizes (a `T2S` or an `S2A`) and the weights in `file`. `model` is "t2s" or "s2a"."""
+    read = _read_t2s if model == "t2s" else _read_s2a
     saved = load_tensors(Path(file))
     try:
         state = {name: each.float().numpy() for name, each in saved["state_dict"].items() if torch.is_tensor(each)}
-        sizes, weights = (_read_t2s if model == "t2s" else _read_s2a)(saved["config"], saved["tunables"], state)
+        sizes, weights = read(saved["config"], saved["tunables"], state)
         weights = {f"{model}.{name}": np.ascontiguousarray(array, np.float32) for name, array in weights.items()}
         check_shapes(weights, transformer_parts(model, sizes))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -87,7 +88,7 @@ def _read_t2s(config: Mapping[str, Any], tunables: Mapping[str, Any], state: Arr
 def _read_s2a(config: Mapping[str, Any], tunables: Mapping[str, Any], state: Arrays) -> tuple[S2A, Arrays]:
     quantizers, common = config["quantizers"], _common_sizes(config, tunables)
     if not tunables.get("rope") or config["ctx_n"] != UPSAMPLING * config["stoks_len"]:
-        raise ValueError("it is of the early kind, without rotary positions or with 50 semantic tokens a second")
+        raise ValueError("it is an early model, without rotary positions or with 50 semantic tokens per second")
     speaker = state.get("spk_to_hidden.weight", np.eye(common["width"]))
     causal = tunables.get("causal_encoder", False)
     sizes = S2A(**common, causal_encoder=causal, quantizers=quantizers, speaker_width=speaker.shape[1])
@@ -117,16 +118,19 @@ def _stacks(state: Arrays, sizes: T2S | S2A, encoder: str, encoder_norm: str) ->
 
 
 def _output_gain(config: Mapping[str, Any], tunables: Mapping[str, Any]) -> float:
-    """It shrinks with the width, from that of three heads."""
+    """Return the scale of the logits. It is `output_mult` for a model with three heads, and less for a wider one."""
     return float(tunables["output_mult"] * 3 / config["n_head"])
 
 
 def _projected(state: Arrays, table: Any, layer: str) -> Any:
-    return table @ state[f"{layer}.weight"].T + state[f"{layer}.bias"] if f"{layer}.weight" in state else table
+    """Apply the linear layer called `layer` to each row of `table`, if the checkpoint has such a layer."""
+    if f"{layer}.weight" not in state:
+        return table
+    return table @ state[f"{layer}.weight"].T + state[f"{layer}.bias"]
 
 
 def _embedding(state: Arrays, name: str) -> Any:
-    """The codes' rows, and then the special tokens'."""
+    """Return one table with the rows of the codes first and those of the special tokens after them."""
     codes = _projected(state, state[f"{name}.main.weight"], f"{name}.emb_to_hidden")
     return np.concatenate([codes, state.get(f"{name}.special.weight", codes[:0])])
 
@@ -141,5 +145,5 @@ def _head(state: Arrays, name: str, ours: str, gain: float) -> Arrays:
 
 
 def _rows(table: Any, count: int) -> Any:
-    """Cut or repeated to `count` rows: releases differ in how many languages they know."""
+    """Cut or repeat the table to `count` rows, because WhisperSpeech's releases know different numbers of languages."""
     return np.resize(table, (count, table.shape[1]))

@@ -1,3 +1,4 @@
+# The cases that `speechbench validate tts` checks.
 set: {size: micro, seconds: 0.2}
 cases:
   one-item: {core: true}

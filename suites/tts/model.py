@@ -34,12 +34,12 @@ class TextEncoder(Encoder):
         self.embedding = SummedEmbedding([sizes.text_codes, LANGUAGES], sizes.width)
 
     def forward(self, text: Tensor) -> Tensor:
-        """(B, text length, 2): each byte with its language."""
+        """text: (B, text length, 2), where each position holds a byte of the text and its language."""
         return self.encode(self.embedding(text))
 
 
 def semantic_decoder(sizes: T2S) -> Decoder:
-    """Each token comes with the speed of speech."""
+    """Build the T2S decoder. Its two input streams are the previous semantic token and the speed of speech."""
     tokens = sizes.semantic_codes + 1
     return Decoder(sizes.decoder, [tokens, SPEEDS], nn.Linear(sizes.width, tokens))
 
@@ -56,13 +56,15 @@ class SemanticEncoder(Encoder):
 
 
 class QuantizerHeads(nn.Module):
+    """The S2A decoder's head, which predicts one token per quantizer."""
+
     def __init__(self, sizes: S2A) -> None:
         super().__init__()
         self.splitter = nn.Linear(sizes.width, sizes.quantizers * sizes.width)
         self.heads = nn.ModuleList(nn.Linear(sizes.width, ACOUSTIC_TOKENS) for _ in range(sizes.quantizers))
 
     def forward(self, x: Tensor) -> Tensor:
-        """(B, width) to (B, quantizers, tokens)."""
+        """x: (B, width). Returns the logits, (B, quantizers, tokens)."""
         parts = gelu(project(self.splitter, x)).chunk(len(self.heads), dim=-1)
         return torch.stack([project(head, part) for head, part in zip(self.heads, parts)], dim=1)
 
@@ -78,12 +80,12 @@ class ConvNeXtBlock(nn.Module):
         self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, 3 * width), nn.Linear(3 * width, width)
 
     def forward(self, x: Tensor) -> Any:
-        """(B, frames, width)."""
+        """x and the result: (B, frames, width)."""
         return x + self.down(gelu(self.up(self.norm(self.mix(x.transpose(1, 2)).transpose(1, 2)))))
 
 
 class Vocoder(nn.Module):
-    """Siuzdak, 2023; arXiv 2306.00814."""
+    """Predicts a spectrum from acoustic tokens and inverts it, as Vocos does (Siuzdak, 2023; arXiv 2306.00814)."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -95,12 +97,12 @@ class Vocoder(nn.Module):
         self.head = nn.Linear(width, N_FFT + 2)
 
     def forward(self, codes: Tensor) -> Tensor:
-        """(B, frames, quantizers) to 24 kHz waves, (B, frames × hop). The ISTFT is never in half precision."""
+        """codes: (B, frames, quantizers). Returns 24 kHz waves, (B, frames × hop). The ISTFT is at least in fp32."""
         x = self.head(self.backbone(self.embed(self.codebooks(codes).transpose(1, 2)).transpose(1, 2)))
         log_magnitude, phase = x.to(torch.promote_types(x.dtype, torch.float32)).transpose(1, 2).chunk(2, dim=1)
         magnitude = log_magnitude.exp().clamp(max=_LARGEST_MAGNITUDE)
         imaginary = magnitude * phase.sin()
-        # The first and last bin of a real signal are real. A CPU's FFT ignores their imaginary part, but not all do.
+        # The first and last bins of a real signal are real. Not every device's FFT ignores their imaginary parts.
         imaginary[:, :: N_FFT // 2] = 0
         window = torch.hann_window(N_FFT, dtype=phase.dtype, device=phase.device)
         spectrum = torch.complex(magnitude * phase.cos(), imaginary)
@@ -108,11 +110,13 @@ class Vocoder(nn.Module):
 
 
 def transformer_parts(model: str, sizes: Any) -> dict[str, Callable[[], Any]]:
-    """`model` is "t2s" or "s2a"."""
-    makers: Any = (TextEncoder, semantic_decoder) if model == "t2s" else (SemanticEncoder, acoustic_decoder)
-    return {f"{model}.{name}": functools.partial(make, sizes) for name, make in zip(("encoder", "decoder"), makers)}
+    """Return functions that build the encoder and the decoder of `model`, which is "t2s" or "s2a"."""
+    if model == "t2s":
+        return {"t2s.encoder": lambda: TextEncoder(sizes), "t2s.decoder": lambda: semantic_decoder(sizes)}
+    return {"s2a.encoder": lambda: SemanticEncoder(sizes), "s2a.decoder": lambda: acoustic_decoder(sizes)}
 
 
 def parts(config: Config) -> Mapping[str, Callable[[], Any]]:
+    """Return a function that builds each module, keyed by the prefix of that module's weights."""
     transformers = transformer_parts("t2s", config.t2s) | transformer_parts("s2a", config.s2a)
     return {**transformers, "vocoder": functools.partial(Vocoder, config)}

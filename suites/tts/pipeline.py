@@ -1,4 +1,4 @@
-"""Text to a wave with our own models. It is the `torch` backend and, in float64, the reference."""
+"""Turns text into a wave with our own models. The `torch` backend runs this, and so does the reference, in float64."""
 
 from __future__ import annotations
 
@@ -10,14 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from speechbench import stage
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, stage
 
 from ..decoding.handover import Eager
 from ..decoding.sessions import teacher_forced
 from ..decoding.weights import as_tensors, build
 from .model import parts
-from .settings import ACOUSTIC_CODES, Config
+from .settings import ACOUSTIC_CODES, MODELS, Config
 
 _ACOUSTIC_START = ACOUSTIC_CODES + 1
 
@@ -25,17 +24,20 @@ Batch = Mapping[str, Tensor]
 
 
 class Pipeline:
-    """Sampling is the largest logit plus Gumbel noise. The noise is an input, so that all backends draw alike."""
+    """Samples each token by adding Gumbel noise to the logits and taking the largest sum.
+
+    The noise is an input, so that all backends draw the same tokens.
+    """
 
     def __init__(self, config: Config, weights: Arrays, dtype: torch.dtype, device: torch.device, runner: Eager):
         self.config, self.runner, self._dtype = config, runner, dtype
         self.tensors = as_tensors(weights, dtype, device)
         builders = {name: functools.partial(build, make, self.tensors, name) for name, make in parts(config).items()}
-        self._encoders = {model: runner.encoder(builders[f"{model}.encoder"]) for model in ("t2s", "s2a")}
-        self._open = {model: runner.decoder(builders[f"{model}.decoder"]) for model in ("t2s", "s2a")}
+        self._encoders = {model: runner.encoder(builders[f"{model}.encoder"]) for model in MODELS}
+        self._open = {model: runner.decoder(builders[f"{model}.decoder"]) for model in MODELS}
         self._steps = {"t2s": config.tokens, "s2a": config.steps}
         self.vocoder = builders["vocoder"]()
-        #: Sees the name of the model and the scores of each step.
+        #: If set, it is called at each step with the model's name and the scores from which the token is picked.
         self.watch: Callable[[str, Tensor], None] | None = None
 
     def generate(self, batch: Batch) -> dict[str, Tensor]:
@@ -50,7 +52,7 @@ class Pipeline:
         return {**tokens, "t2s_chosen_logits": t2s_logits, "s2a_chosen_logits": s2a_logits, "wave": wave}
 
     def semantic_tokens(self, batch: Batch, count: int) -> tuple[Tensor, Tensor]:
-        """The tokens and their logits, both (B, count)."""
+        """Generate `count` semantic tokens. Returns them and their logits, both (B, count)."""
         session = self._open["t2s"](self.text_memory(batch), self._steps["t2s"])
         token, steps = torch.full_like(batch["speed"], self.config.t2s.start), []
         for draws in batch["t2s_draws"].unbind(1)[:count]:
@@ -63,21 +65,24 @@ class Pipeline:
         return self._encoders["t2s"](batch["text"])
 
     def semantic_memory(self, batch: Batch, semantic: Tensor) -> Tensor:
-        """The encoder always takes its whole length, with padding before and after the tokens."""
+        """Run the S2A encoder. Its input always has the full length, with padding before and after the tokens."""
         sizes = self.config.s2a
         whole = pad(semantic, (1, sizes.semantic_length - semantic.shape[1] - 1), value=sizes.semantic_codes - 1)
         return self._encoders["s2a"](whole, batch["speaker"].to(self._dtype))
 
     def without_delay(self, delayed: Tensor) -> Tensor:
-        """(B, steps, quantizers), in which quantizer j is j steps late, to (B, frames, quantizers)."""
+        """Realign (B, steps, quantizers), in which quantizer j is j steps late, to (B, frames, quantizers)."""
         return torch.stack([each[:, j : j + self.config.frames] for j, each in enumerate(delayed.unbind(2))], dim=2)
 
     def forced_logits(self, model: str, memory: Tensor, tokens: Tensor) -> Tensor:
-        """tokens: (B, steps, streams), from the start token on."""
+        """Return the decoder's logits after each of `tokens`, (B, steps, streams), which begin at position 0."""
         return teacher_forced(self._open[model](memory, self._steps[model]), tokens, prompt_length=1)
 
     def acoustic_tokens(self, batch: Batch, semantic: Tensor) -> tuple[Tensor, Tensor]:
-        """Both (B, steps, quantizers). Until its turn comes, a quantizer repeats the start token."""
+        """Generate the acoustic tokens. Returns them and their logits, both (B, steps, quantizers).
+
+        Quantizer j starts at step j, and repeats the start token until then.
+        """
         session = self._open["s2a"](self.semantic_memory(batch, semantic), self._steps["s2a"])
         quantizers = self.config.s2a.quantizers
         tokens, steps = semantic.new_full((len(semantic), quantizers), _ACOUSTIC_START), []
@@ -89,7 +94,7 @@ class Pipeline:
         return _stacked(steps)
 
     def _sample(self, model: str, logits: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """The noise covers the real codes only, so no special token ends a sequence before its forced length."""
+        """Pick a token and return it with its logit. Special tokens are never picked, so no sequence ends early."""
         scores = logits[..., : noise.shape[-1]] + noise
         if self.watch:
             self.watch(model, scores)

@@ -1,4 +1,4 @@
-"""The sizes of the two transformers and of the vocoder. No torch."""
+"""The sizes of the two transformers and of the vocoder. Planning uses this, so it must not import torch."""
 
 from __future__ import annotations
 
@@ -9,11 +9,15 @@ from speechbench import Case
 
 from ..decoding.shape import Shape
 
+#: The two transformers, in the order in which they run.
+MODELS = ("t2s", "s2a")
+#: Semantic tokens per second of speech.
 SEMANTIC_RATE = 25
-#: Acoustic frames for each semantic token.
+#: Acoustic frames per semantic token.
 UPSAMPLING = 3
-#: Of each quantizer. After them come one for padding and one for the start.
+#: The size of each quantizer's codebook.
 ACOUSTIC_CODES = 1024
+#: The codes are followed by a padding token and a start token.
 ACOUSTIC_TOKENS = ACOUSTIC_CODES + 2
 LANGUAGES = 100
 SPEEDS = 32
@@ -31,7 +35,7 @@ class Transformer:
     attention_gain: float = 1.0
     causal_encoder: bool = False
     semantic_length: int = 750
-    #: The last is for padding.
+    #: How many different semantic tokens there are. The last one is padding.
     semantic_codes: int = 513
 
     def _stack(self, layers: int, length: int, rotary: bool) -> Shape:
@@ -44,6 +48,7 @@ class Transformer:
 class T2S(Transformer):
     text_length: int = 550
     text_codes: int = 256
+    #: The token with which generation starts.
     start: int = 513
 
     @property
@@ -73,7 +78,7 @@ class S2A(Transformer):
 class Config:
     t2s: T2S
     s2a: S2A
-    #: Semantic tokens for each item.
+    #: How many semantic tokens are generated per item.
     tokens: int
     vocoder_width: int = 384
     vocoder_blocks: int = 8
@@ -89,11 +94,11 @@ class Config:
 
     @property
     def steps(self) -> int:
-        """Of S2A, whose last quantizer starts that many steps late."""
+        """How many steps S2A takes. There are more steps than frames, because quantizer j starts j steps late."""
         return self.frames + self.s2a.quantizers - 1
 
     def flops(self) -> float:
-        """Of the matrix products for one item, with a cache."""
+        """Count the FLOPs of the matrix products for one item, when it is decoded with a cache."""
         t2s, s2a, width = self.t2s, self.s2a, self.vocoder_width
         semantic = t2s.decoder.decoder_flops(self.tokens, t2s.text_length, t2s.width * (t2s.semantic_codes + 1))
         head = s2a.quantizers * s2a.width * (s2a.width + ACOUSTIC_TOKENS)

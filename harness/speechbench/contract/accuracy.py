@@ -1,4 +1,4 @@
-"""The error of an answer against the reference."""
+"""Measures how far a backend's answer is from the reference."""
 
 from __future__ import annotations
 
@@ -12,11 +12,15 @@ import numpy.typing as npt
 from .backend import Arrays
 from .errors import Mismatch
 
-# An item this much smaller than the batch's largest is judged on that scale: a true zero has no relative error.
+# The relative error of a zero is undefined, so no item's norm counts as less than this share of the largest item's.
 _NEGLIGIBLE_ITEM = 1e-6
 
 
 def relative_errors(answer: Arrays, expected: Arrays, per_item: Container[str] = ()) -> dict[str, float]:
+    """Return the relative error of each output in `expected`. Those named in `per_item` are measured item by item.
+
+    Raises `Mismatch` if `answer` lacks one of the outputs or has it in another shape.
+    """
     errors = {}
     for name, right in expected.items():
         if name not in answer:
@@ -28,7 +32,10 @@ def relative_errors(answer: Arrays, expected: Arrays, per_item: Container[str] =
 
 
 def relative_error(got: npt.NDArray[Any], right: npt.NDArray[Any], per_item: bool = False) -> float:
-    """Relative L2 error, of the whole or of its worst item. Infinite if `got` is not finite."""
+    """Return the relative L2 error, which is infinite if `got` holds NaN or infinity.
+
+    With `per_item`, the first axis is the batch, and the result is the error of the worst item.
+    """
     items = len(right) if per_item else 1
     with np.errstate(all="ignore"):
         distance = _norms((got - right).reshape(items, -1))
@@ -39,7 +46,7 @@ def relative_error(got: npt.NDArray[Any], right: npt.NDArray[Any], per_item: boo
 
 
 def _norms(rows: npt.NDArray[Any]) -> npt.NDArray[np.float64]:
-    # einsum stays out of BLAS, whose threads would go on spinning into the next timed call.
+    # einsum does not call BLAS, whose threads would still be spinning during the next timed call.
     real = np.abs(rows) if np.iscomplexobj(rows) else rows
     norms: npt.NDArray[np.float64] = np.sqrt(np.einsum("ij,ij->i", real, real, dtype=np.float64))
     return norms

@@ -1,4 +1,4 @@
-"""The long form of a backend: an object that owns the whole step."""
+"""The long form of a backend: a class that implements the whole step."""
 
 from __future__ import annotations
 
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 else:
     Arrays = dict
 
+#: Maps the dtypes that a run can have to their names in torch.
 DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
-#: From fine to coarse.
+#: The precisions that a backend can declare, from the finest to the coarsest.
 PRECISIONS = (*DTYPES, "int8")
 
 
@@ -30,16 +31,20 @@ class FallBack(str):
 
 @dataclass(frozen=True)
 class Setup:
-    """What a backend is built from."""
+    """Everything that a backend is given when it is built."""
 
     case: Case
+    #: The result of `Workload.weights`. Every backend gets the same values.
     weights: Arrays
     device: Device
+    #: The run's dtype, which is a key of `DTYPES`.
     dtype: str
+    #: How many CPU threads the backend may use. The harness has already set this for torch.
     threads: int
+    #: The backend's options: the defaults from suite.yaml, and any that were given with --option.
     options: Mapping[str, Any]
-    #: For what is slow to make, such as an exported model. The first worker of a backend and case finds nothing
-    #: there, and the later ones find what it left.
+    #: A folder for files that are slow to make, such as an exported model. Create it if you need it. All workers of
+    #: one backend and case get the same path, so later workers can reuse what the first one wrote.
     scratch: Path
 
     @property
@@ -50,7 +55,7 @@ class Setup:
         return dtype
 
     def tensor(self, array: npt.NDArray[Any]) -> torch.Tensor:
-        """A copy of `array` on the device. Real floating-point values take the run's dtype."""
+        """Copy `array` to the device. Real floating-point values are cast to the run's dtype."""
         import torch
 
         tensor = torch.from_numpy(array)
@@ -59,54 +64,80 @@ class Setup:
 
 
 class Backend(ABC):
-    """One way of doing a suite's step. Only `step` and `synchronize` are timed.
+    """One implementation of a suite's step. A backend file names its subclass as `BACKEND`.
 
-    The defaults suit a backend that works on torch tensors.
+    Only `step` is required. The other methods have defaults that suit a backend which works on torch tensors.
+    The harness calls them in this order:
+
+        placed = backend.place(inputs)     # once per batch of inputs, not timed
+        batch = backend.prepare(placed)    # before every call, not timed
+        outputs = backend.step(batch)      # timed
+        backend.synchronize()              # timed
+        answer = backend.read(outputs)     # when the answer is to be checked, not timed
+
+    The constructor may raise `Unsupported` to decline the case, or `Unavailable` if the backend cannot run here.
     """
 
-    #: "fp16", "bf16" or "int8" where the backend computes more coarsely than the run's dtype.
+    #: Set this to "fp16", "bf16" or "int8" if the backend computes more coarsely than the run's dtype.
+    #: Its answers are then checked with the tolerance of that precision.
     precision: str | None = None
-    #: What differs, where the backend computes another objective than the suite's. Metrics called NAME_gap say how far.
+    #: If the backend approximates the suite's objective, as a pruned loss does, a few words that say how.
+    #: The suite reports the size of the difference in metrics named NAME_gap.
     approximation: str | None = None
-    #: A few words that stand beside its name everywhere, where its time means something else than its neighbours'.
+    #: A few words that every report shows beside the backend's name, such as "whole processes".
+    #: Set it if the backend's time does not measure the same thing as the other backends' times.
     mark: str | None = None
-    #: Its first call compiles, by other means than torch.compile, and so says nothing of the step's memory.
+    #: Set this if the first call compiles by some means other than torch.compile. The step's memory is then
+    #: measured on a second call, because the first call's peak includes the compiler's.
     compiles = False
-    #: It works in child processes, whose memory is then the step's.
+    #: Set this if the step runs in child processes, so that their memory is counted.
     starts_processes = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
 
     def place(self, inputs: Arrays) -> dict[str, Any]:
-        """Put one batch where `step` needs it. The result serves many calls, and must come out of them unchanged."""
+        """Move one batch of inputs to where `step` needs it.
+
+        The result is used for many calls, so no call may modify it.
+        """
         return {name: self.setup.tensor(array) for name, array in inputs.items()}
 
     def prepare(self, placed: dict[str, Any]) -> dict[str, Any]:
-        """Make what one call may use up or overwrite."""
+        """Return the argument for one call of `step`. Copy here any input that the call will consume or overwrite."""
         return placed
 
     @abstractmethod
     def step(self, batch: dict[str, Any]) -> Any:
-        """Do the work, and return the outputs by name. Generators and futures are drained inside the timer."""
+        """Do the work, and return the outputs by name.
+
+        If an output is a generator or a future, the harness runs it to its end before it stops the clock.
+        """
 
     def synchronize(self) -> None:  # noqa: B027
-        """Wait for work on a queue that torch does not know of. The harness waits for the device itself."""
+        """Wait for work on any queue that torch does not know about. The harness waits for torch's own device."""
 
     def read(self, outputs: Any) -> Arrays:
-        """Copy the outputs to the host, in the layout of the suite's reference."""
+        """Convert the outputs of `step` to numpy arrays with the names and shapes of the suite's reference."""
         return {name: to_numpy(value) for name, value in outputs.items()}
 
     def state(self) -> Mapping[str, Any]:
-        """What no step may change, besides its inputs: usually the weights."""
+        """Return the tensors, usually the weights, that a step must not change. The harness checks that it does not."""
         return {}
 
     def counters(self) -> Mapping[str, float]:
-        """The input counters of one step, where they differ from the workload's. A difference withholds the ratio."""
+        """Return how much input one step processes, if that differs from `Workload.counters`.
+
+        Two rows whose counters differ did different work, so no speed ratio is given between them.
+        """
         return {}
 
     def notes(self) -> list[str]:
-        """Sentences for the row, about what ran and where."""
+        """Return sentences for the backend's row that say what ran and where.
+
+        Wrap a sentence in `FallBack` if it says that some of the work left the named device or engine.
+        Raise `Invalid` if the backend did not run as its label says.
+        """
         return []
 
     # The harness never calls the methods below. A suite's checker and figures do, and never while timing.
@@ -119,32 +150,34 @@ class Backend(ABC):
         return {}
 
     def further_answer(self, inputs: Arrays) -> Arrays:
-        """The outputs of an extra call that only the checker needs, such as a pruned loss with its pruning off."""
+        """Return the outputs of an extra call that only the checker needs, such as a pruned loss without pruning."""
         return {}
 
     def work_per_step(self) -> Mapping[str, float]:
-        """The "flops" or "bytes" of one step, if they differ from the workload's own count."""
+        """Return the "flops" or "bytes" of one step, if they differ from the workload's own count."""
         return {}
 
-    def observe_step(self, inputs: Arrays) -> Mapping[str, Any]:
-        """JSON that the backend measures about itself on `inputs`, such as the time to its first token.
+    def observe_step(self, inputs: Arrays, answer: Arrays) -> Mapping[str, Any]:
+        """Return JSON values that the backend measures about itself, such as the time to its first token.
 
-        The suite turns it into figures for the backend's row.
+        `answer` is what the backend returned for `inputs`. The suite turns the result into figures for the row.
         """
         return {}
 
 
 def precision_of(backend: Backend) -> str:
-    """The run's dtype, or the coarser precision that the backend declares."""
+    """Return the run's dtype, or the precision that the backend declares if that is coarser."""
     return max(backend.setup.dtype, backend.precision or backend.setup.dtype, key=PRECISIONS.index)
 
 
 def to_numpy(value: Any) -> npt.NDArray[Any]:
-    """A host copy of a tensor, or of anything that numpy can convert."""
+    """Copy a tensor, or anything that numpy can convert, to an array. bf16 becomes float32, since numpy lacks it."""
     import numpy as np
     import torch
 
     if isinstance(value, torch.Tensor):
         value = value.detach().cpu().resolve_conj()
-        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy()
+        if value.dtype == torch.bfloat16:
+            value = value.float()
+        value = value.numpy()
     return np.array(value)

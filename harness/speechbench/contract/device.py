@@ -1,4 +1,4 @@
-"""A torch device, reached through its device module so that any vendor's works."""
+"""The device that a backend runs on. It is used through torch's module for its type, so that any vendor's works."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ ACCELERATORS = ("cuda", "xpu", "mps")
 
 
 class Device:
-    """A device that is present and that can be waited for. Anything else is refused, never skipped."""
+    """A torch device that is present on this machine and whose work can be waited for.
+
+    The constructor raises `UsageError` for an unknown name and `Unavailable` for a device that is absent.
+    """
 
     def __init__(self, name: str) -> None:
         import torch
@@ -44,7 +47,7 @@ class Device:
             self.module.synchronize()
 
     def timing_event(self) -> Any:
-        """An event that can be timed, or None where the device has none that can be relied on."""
+        """Return a new event for timing on the device, or None if the device has no reliable events."""
         # MPS's events can block for ever in elapsed_time (pytorch/pytorch#196395).
         if self.type in ("cpu", "mps") or not hasattr(self.module, "Event"):
             return None
@@ -52,7 +55,7 @@ class Device:
 
     @contextlib.contextmanager
     def profiler_range(self, name: str) -> Iterator[None]:
-        """A range for torch's profiler and, on CUDA and ROCm, for NVTX."""
+        """Show the block as a named range in torch's profiler and, on CUDA and ROCm, in NVTX."""
         import torch
 
         nvtx = torch.cuda.nvtx.range(name) if self.type == "cuda" else contextlib.nullcontext()
@@ -60,7 +63,7 @@ class Device:
             yield
 
     def describe(self) -> str:
-        """The hardware's name."""
+        """Return the name of the hardware, or the device's type if torch does not know the name."""
         for owner, getter in ((self.module, "get_device_name"), (_mps_backend(self.type), "get_name")):
             if hasattr(owner, getter):
                 return str(getattr(owner, getter)())
@@ -74,7 +77,7 @@ def _mps_backend(device_type: str) -> Any:
 
 
 def device_types() -> list[str]:
-    """The CPU, the usual accelerators, and any other type for which torch has a module that can wait."""
+    """List the CPU, the usual accelerators, and any other device type whose module in torch has `synchronize`."""
     import torch
 
     found = ["cpu", *ACCELERATORS]
@@ -89,6 +92,7 @@ def device_types() -> list[str]:
 
 
 def device_count(device_type: str) -> int:
+    """Count the usable devices of this type."""
     import torch
 
     if device_type == "cpu":

@@ -1,4 +1,7 @@
-"""The exceptions that have a meaning to the harness."""
+"""The exceptions with which a suite or a backend tells the harness what went wrong.
+
+Any other exception from a backend counts as a failure of that backend. The run goes on with the other backends.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,11 @@ from collections.abc import Iterable
 
 
 class UsageError(Exception):
-    """Bad usage or input. The command prints the message and exits with status 2."""
+    """The user's arguments or files are wrong. The command prints the message and exits with status 2."""
 
 
 class Unsupported(NotImplementedError):
-    """The backend declines this case."""
+    """The backend cannot handle this case. Its row is `unsupported`, with the message as the reason."""
 
 
 class MissingFunction(Unsupported):
@@ -19,23 +22,27 @@ class MissingFunction(Unsupported):
 
 
 class Unavailable(Exception):
-    """The backend cannot run on this machine. The message gives the cause and the remedy."""
+    """The backend cannot run on this machine. Its row is `unavailable`. Give the cause and the remedy."""
 
 
 class Invalid(Exception):
-    """The backend did not run as its label says, so its time cannot be believed."""
+    """The backend did not run as its label says, so its time cannot be believed. Its row is `invalid`."""
 
 
 class Mismatch(Exception):
-    """The answer lacks an output, or has one of the wrong shape."""
+    """The answer cannot be compared with the reference, as when an output is missing. Its row is `wrong`."""
 
 
 def explain_os_error(error: OSError) -> str:
-    return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+    """Return a sentence for the user with the cause and, if it is known, the file."""
+    cause = error.strerror or error
+    if error.filename:
+        return f"{cause}: {error.filename}."
+    return f"{cause}."
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
-    """The error for a misspelt name: the nearest valid one, then all of them."""
+    """Return the error for a misspelt name. Its message suggests the nearest valid name and lists all of them."""
     names = list(known)
     message = f"unknown {kind} {name!r}."
     if not names:

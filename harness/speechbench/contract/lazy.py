@@ -1,4 +1,4 @@
-"""Results that do their work only when they are read."""
+"""A backend may return generators and futures, which do their work when they are read. That work must be timed too."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from typing import Any
 
 
 def is_lazy(outputs: Any) -> bool:
+    """Whether `outputs` is a generator or a future, or a dictionary that holds one."""
     if type(outputs) is dict:
         return any(map(is_lazy, outputs.values()))
     return isinstance(outputs, (Future, Iterator))
 
 
 def drain(outputs: Any) -> Any:
-    """Run whatever the step left to be done on reading: generators and futures, also inside a dictionary."""
+    """Return `outputs` with each generator read into a list and each future replaced by its result."""
     if type(outputs) is dict:
         return {name: drain(value) for name, value in outputs.items()}
     if isinstance(outputs, Future):
         return drain(outputs.result())
-    return [drain(item) for item in outputs] if isinstance(outputs, Iterator) else outputs
+    if isinstance(outputs, Iterator):
+        return [drain(item) for item in outputs]
+    return outputs

@@ -1,4 +1,4 @@
-"""A backend that fits any suite: a compiler or runtime, which is handed the module that the suite chooses."""
+"""The form of backend that works with any suite: a compiler or runtime that is given the suite's torch modules."""
 
 from __future__ import annotations
 
@@ -14,28 +14,37 @@ if TYPE_CHECKING:
 
 
 class Optimizer(ABC):
-    """A backend module names its subclass as `OPTIMIZER`."""
+    """Turns a torch module into a faster callable. A backend file names its subclass as `OPTIMIZER`.
 
-    #: What it cannot do, of the needs that suites name ("backward", "istft", "decoding"), each with the reason.
+    The suite chooses which modules to pass to `optimize`, and builds the step around the results.
+    """
+
+    #: Maps each thing that this optimizer cannot do to the reason. Suites ask for "backward", "istft" and "decoding".
     lacks: dict[str, str] = {}
-    #: What `optimize` returns takes the example's shapes only, so it is asked again for others.
+    #: Set this if the result of `optimize` accepts only the example's shapes. It is then called once per shape.
     fixed_shapes = False
-    #: As `Backend.mark`.
+    #: A few words that every report shows beside the backend's name. See `Backend.mark`.
     mark: str | None = None
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
 
     def require(self, needs: Iterable[str]) -> None:
-        """Decline before any time is spent on a module that cannot work."""
+        """Raise `Unsupported` if one of `needs` is in `lacks`. A suite calls this first, so that no time is wasted."""
         for need in needs:
             if need in self.lacks:
                 raise Unsupported(self.lacks[need])
 
     @abstractmethod
     def optimize(self, module: torch.nn.Module, example: tuple[torch.Tensor, ...]) -> Callable[..., Any]:
-        """What to call in place of `module`, which takes and returns real tensors. `example` has its inputs' shapes."""
+        """Return a callable to use in place of `module`.
+
+        `module` takes and returns real tensors, never complex ones. `example` is one set of its arguments.
+        """
 
     def notes(self) -> list[str]:
-        """Sentences for the row, about what ran and where. Raises `Invalid` if that is not what was asked for."""
+        """Return sentences for the row that say what ran and where. See `Backend.notes`.
+
+        Raise `Invalid` if the work did not run on the engine or device that was asked for.
+        """
         return []

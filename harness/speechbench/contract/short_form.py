@@ -1,4 +1,4 @@
-"""Calling the functions of a short-form backend."""
+"""The short form of a backend: a file of plain functions, around which the suite builds the step."""
 
 from __future__ import annotations
 
@@ -12,19 +12,27 @@ NO_FUNCTION = "it defines no function"
 
 
 class ShortForm:
+    """Gives a suite the functions of a backend file. Each suite documents the function that it looks for.
+
+    A file whose work runs on a queue that torch does not know about also defines `synchronize()`, which waits for it.
+    """
+
     def __init__(self, module: ModuleType) -> None:
         self._module = module
         self._wait: Callable[[], None] | None = getattr(module, "synchronize", None)
 
     def function(self, name: str) -> Callable[..., Any]:
-        """The backend's function, whose result is finished when it returns. Raises `Unsupported` if there is none."""
+        """Return the file's function `name`, wrapped by `finished`. Raises `MissingFunction` if there is none."""
         function = getattr(self._module, name, None)
         if not callable(function):
             raise MissingFunction(f"{NO_FUNCTION} {name}()")
         return self.finished(function)
 
     def finished(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """torch goes on to use a result and its gradient, and cannot know that another queue is still making them."""
+        """Wrap `function` so that its result is complete when it returns, and its gradients before torch uses them.
+
+        Without this, torch could read values that the backend's own queue is still computing.
+        """
 
         def call(*arguments: Any) -> Any:
             if self._wait is None:
@@ -39,5 +47,6 @@ class ShortForm:
         return call
 
     def synchronize(self) -> None:
+        """Call the file's `synchronize`, if it has one."""
         if self._wait is not None:
             self._wait()

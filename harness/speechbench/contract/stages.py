@@ -1,4 +1,4 @@
-"""Named parts of a step."""
+"""Stages are named parts of a step. Reports show how the step's time divides among them."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ _listener: Listener | None = None
 def stage(name: str) -> contextlib.AbstractContextManager[Any]:
     """Mark a part of the step, as in `with stage("istft"):`.
 
-    It does nothing while the step is timed. The stage pass waits for the device on entry and exit,
-    and profilers see it as a range.
+    It does nothing while the whole step is timed. Stages are timed in separate calls, in which the harness waits for
+    the device on entry and on exit. Profilers show a stage as a named range.
     """
     return _NOTHING if _listener is None else _listener(name)
 
 
 @contextlib.contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Hand every `stage` in this block to `listener`."""
+    """Within this block, `stage(name)` returns `listener(name)`. This is how the harness times and profiles stages."""
     global _listener
     previous, _listener = _listener, listener
     try:

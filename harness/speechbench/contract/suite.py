@@ -1,4 +1,4 @@
-"""A suite as the planner sees it: no torch, no tensors."""
+"""The part of a suite that runs in speechbench's own interpreter: it makes cases and interprets their outputs."""
 
 from __future__ import annotations
 
@@ -9,60 +9,72 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Case:
-    """One piece of work, the same for every backend. All of it is JSON, and is stored in the plan.
-
-    Keys of `data` that start with an underscore are not stored. They are for local paths and transcripts.
-    """
+    """One set of workload parameters. Every backend is given the same case. All of its values must be JSON."""
 
     name: str
+    #: The value of each parameter that suite.yaml declares.
     params: Mapping[str, Any]
+    #: The result of `Suite.resolve`. It is stored in results.json, except for keys that start with an underscore.
+    #: Use those for private values, such as local paths and transcripts.
     data: Mapping[str, Any] = field(default_factory=dict)
 
 
 def stored_data(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the part of `Case.data` that is stored in results.json."""
     return {key: value for key, value in data.items() if not key.startswith("_")}
 
 
 @dataclass(frozen=True)
 class Account:
-    """What a suite makes of one backend's outputs."""
+    """What `Suite.account` adds to one backend's row."""
 
+    #: Figures to show beside the time, such as the word error rate.
     metrics: Mapping[str, float] = field(default_factory=dict)
-    #: What the backend chose to produce, such as tokens. Each is also reported as a rate, and never withholds a ratio.
+    #: How much the backend produced in one step, such as tokens. Each is also reported as a rate per second.
+    #: Unlike input counters, these may differ between two rows that are compared.
     output_counters: Mapping[str, float] = field(default_factory=dict)
-    #: One step's "flops" or "bytes", where they depend on the outputs.
+    #: The "flops" or "bytes" of one step, if they depend on the outputs.
     work: Mapping[str, float] = field(default_factory=dict)
-    #: Groups of the inputs, each with a `name`, its `share` of the step's time, its `counters` and its `metrics`.
+    #: Figures for groups of the inputs, such as clips of similar length. Each group has a `name`, its `share` of the
+    #: step's time, its `counters` and its `metrics`.
     breakdown: Sequence[Mapping[str, Any]] = ()
     notes: Sequence[str] = ()
-    #: Saved as JSON lines in a file of their own, so that results.json can be shared without them.
+    #: The outputs themselves, such as transcripts. They are saved as JSON lines in a separate file, so that
+    #: results.json can be shared without them.
     outputs: Sequence[Mapping[str, Any]] = ()
 
 
 class Suite:
-    """What a `speechbench.suites` entry point names. `package` holds the suite's suite.yaml."""
+    """The object that a `speechbench.suites` entry point names. `package` is the package that holds its suite.yaml.
+
+    All methods are optional. They run while a run is planned or reported, so import torch only if you must.
+    """
 
     def __init__(self, package: str) -> None:
         self.package = package
 
     def resolve(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        """`Case.data` for these parameters: whatever they stand for, such as the contents of a file.
+        """Return `Case.data`: whatever the workload needs besides the parameters, such as sizes read from a file.
 
-        It runs before any work starts, so this is the place to raise `UsageError`.
+        It runs before any worker starts, so this is the place to check the parameters and raise `UsageError`.
         """
         return {}
 
     def recorded(self, params: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any] | None:
-        """`Case.data` from what someone else's results.json stored, if that is enough without their files.
+        """Rebuild `Case.data` from what a results.json stored, so that its run can be replayed without its files.
 
-        `data` is foreign input. Without this, a replay resolves the parameters again.
+        `data` may come from anyone, so validate it. If the result is None, the replay calls `resolve` instead.
         """
         return None
 
     def smaller(self, case: Case) -> Case | None:
-        """A case to check in place of one whose float64 reference does not fit in memory."""
+        """Return a smaller case to check instead, when the float64 reference of `case` does not fit in memory."""
         return None
 
     def account(self, case: Case, record: Any, stages: Mapping[str, float]) -> Account:
-        """From `Workload.record`. It runs in speechbench's own interpreter, and so may use any of its libraries."""
+        """Work out figures for a row from `record`, which the workload returned as `Figures.record`.
+
+        `stages` has the seconds per step of each stage. Unlike a workload, this method may use any of speechbench's
+        libraries, because it never runs in another interpreter.
+        """
         return Account()

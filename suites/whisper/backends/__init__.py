@@ -1,1 +1,1 @@
-"""One file a backend. Each imports its library at the top, so that a failure to load is `unavailable`."""
+"""One file per backend. Each imports its library at the top, so that its row is `unavailable` if that fails."""
