@@ -1,12 +1,13 @@
-# make bench SUITE=rnnt [PRESET=quick BACKENDS=a,b DEVICE=cpu ARGS="..."]
+# Usage: make bench SUITE=rnnt [PRESET=quick BACKENDS=a,b DEVICE=cpu ARGS="..."]
 # With PYTHON=/path/to/python, every target uses that environment and leaves its torch as it is.
 
 SUITE ?= rnnt
 python := $(or $(PYTHON),.venv/bin/python)
 install := bash scripts/install.sh "$(PYTHON)"
 comma := ,
-# A file's tests share their runs, so a file stays with one process.
-parallel := --numprocesses auto --maxprocesses 4 --dist loadfile
+# The tests in a file share their runs, so each file goes to one process. tests/conftest.py sets the order of the files.
+parallel := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+# Each built-in suite has an extra of the same name. Any other SUITE, such as `all` or a plug-in, gets the extra `all`.
 suite_extra := $(or $(filter $(SUITE),$(patsubst suites/%/suite.yaml,%,$(wildcard suites/*/suite.yaml))),all)
 device_flag := $(if $(DEVICE),--device $(DEVICE))
 backend_flags := $(foreach backend,$(subst $(comma), ,$(BACKENDS)),--backend $(backend))
@@ -21,24 +22,24 @@ bench: ## Run a suite: SUITE=rnnt [PRESET=... BACKENDS=a,b DEVICE=... ARGS="..."
 	@$(install) $(suite_extra)
 	@"$(python)" -m speechbench run "$(SUITE)" $(if $(PRESET),--preset $(PRESET)) $(backend_flags) $(device_flag) $(ARGS)
 
-repro: ## Reproduce a report, or someone's results: NAME=... [PRESET=full DEVICE=... ARGS="..."]
+repro: ## Reproduce a known problem report, or repeat someone's stored run: NAME=... [PRESET=full DEVICE=... ARGS="..."]
 	@$(install) repro
 	@"$(python)" -m speechbench repro "$(NAME)" $(if $(PRESET),--preset $(PRESET)) $(device_flag) $(ARGS)
 
-setup: ## Create .venv, with every extra that plain pip can install
-	@$(install) all,rnnt-numba,shapes,slurm,webgpu,test,oracles,lint
+setup: ## Create .venv for development, with every extra that pip can install
+	@$(install) all,rnnt,rnnt-numba,shapes,slurm,webgpu,test,oracles,lint
 
-peers: ## Install k2, fast_rnnt, optimized_transducer and a WebGPU adapter
+peers: ## Install the peers: k2, fast_rnnt, optimized_transducer, whisperspeech and a WebGPU adapter
 	@$(install) rnnt,webgpu
 	@bash scripts/peers.sh "$(python)"
 
-test: setup ## Run the quick tests that need nothing else
+test: setup ## Run the quick tests
 	"$(python)" -m pytest $(parallel) -m "not peer and not slow and not gpu" $(ARGS)
 
-test-slow: setup ## Run the long tests that need nothing else
+test-slow: setup ## Run the tests that are marked slow
 	"$(python)" -m pytest $(parallel) -m "slow and not peer" $(ARGS)
 
-test-peers: setup peers ## Run the tests that need the peers, Chromium, a C++ compiler and Slurm
+test-peers: setup peers ## Run the tests that need the peers, the network, Chromium, a C++ compiler or Slurm
 	"$(python)" -m pytest $(parallel) -m peer $(ARGS)
 
 lint: setup ## Run ruff, mypy and import-linter
@@ -47,32 +48,32 @@ lint: setup ## Run ruff, mypy and import-linter
 	"$(python)" -m mypy
 	"$(python)" -c "from importlinter.cli import lint_imports_command as main; main()"
 
-gpu-check: ## Run the GPU tests and the full-size presets into one folder: [OUT=DIR]
+gpu-check: ## Run the GPU tests and the full-size presets, and put their reports in one folder: [OUT=DIR]
 	@$(install) rnnt,gpu-check
 	@bash scripts/gpu-check.sh "$(python)" "$(or $(OUT),results/gpu-check-$(shell date +%Y%m%d-%H%M%S))" $(device_flag) $(ARGS)
 
-golden: setup ## Compute golden values for new cases or versions, and the JSON Schema: [ARGS=--large]
+golden: setup ## Compute the golden values of new cases or workload versions, and update the JSON Schema: [ARGS=--large]
 	"$(python)" -m speechbench golden all $(ARGS)
 	"$(python)" -m speechbench.results.schema >data/results.schema.json
 
-verdict-benchmark: setup ## Count false and missed verdicts, beside pyperf and torch.utils.benchmark
+verdict-benchmark: setup ## Count the false and missed verdicts of speechbench, pyperf and torch.utils.benchmark
 	@"$(python)" tests/benchmarks/verdicts.py $(ARGS)
 
-harness-benchmark: ## Measure the timer, the memory probe and the start-up time
+harness-benchmark: ## Measure the accuracy of the timer and the memory probe, and the start-up time
 	@$(install) rnnt
 	@"$(python)" tests/benchmarks/harness.py
 
-fused-benchmark: peers ## Time the fused RNN-T step beside its rivals, on one full-size batch
+fused-benchmark: peers ## Time the fused RNN-T step against optimized_transducer and torchaudio, on one full-size batch
 	@"$(python)" -m speechbench run rnnt --preset batch-30 --set batches=1 --rounds 3 --threads 2 $(device_flag) \
 		--backend fused --backend optimized-transducer --backend torchaudio \
 		--backend no-onednn=fused --option no-onednn.onednn=false $(ARGS)
 
-scale-benchmark: setup ## Measure `shapes` on a million rows, and large sweeps
+scale-benchmark: setup ## Time `speechbench shapes` on a million rows, and the planning and reporting of large sweeps
 	@"$(python)" tests/benchmarks/scale.py
 
-library-benchmark: setup ## Time our BS-RoFormer beside the library's, at the same weights: [PRESET=...]
+library-benchmark: setup ## Time our BS-RoFormer against the library's, with the same weights: [PRESET=...]
 	@"$(python)" -m speechbench run bandsplit $(if $(PRESET),--preset $(PRESET)) --rounds 6 $(device_flag) \
 		--backend library=tests/support/library_roformer.py --backend torch $(ARGS)
 
-whisperspeech-benchmark: setup peers ## Time our TTS beside the whisperspeech package's, at the same weights
+whisperspeech-benchmark: setup peers ## Time our TTS model against the whisperspeech package's, with the same weights
 	@"$(python)" tests/benchmarks/whisperspeech_package.py $(device_flag) $(ARGS)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# gpu-check.sh PYTHON FOLDER [FLAGS OF `run`]: the GPU tests and every suite's full-size presets, with no network.
+# Usage: gpu-check.sh PYTHON FOLDER [FLAGS OF `speechbench run`]
+# Runs the GPU tests and every suite's full-size presets, and writes their reports into FOLDER. It needs no network.
 # A part that fails does not stop the others.
 set -uo pipefail
 cd "$(dirname "$0")/.."
@@ -37,7 +38,7 @@ preset() {
 part doctor "$python" -m speechbench doctor
 part tests "$python" -m pytest tests/gpu --junitxml "$folder/tests.xml"
 part validate "$python" -m speechbench validate all --backend torch --case tiny --case batched --out "$folder/validate" ${device[@]+"${device[@]}"}
-# The sizes are the presets' own. Fewer batches, operations and backends keep the whole within minutes.
+# Each preset keeps its sizes. It gets fewer batches, operations and backends, so that the whole check takes minutes.
 preset rnnt batch-30 --set batches=4 "$@"
 preset rnnt max-frames-10k --set batches=4 "$@"
 preset stft quick --set op=roundtrip --backend torch --backend conv "$@"

@@ -1,8 +1,8 @@
-"""Speaks our own sentences into data/whisper, with the piper voice en_US-ljspeech-medium.
+"""Synthesises the sample clips in data/whisper from our own sentences, with the piper voice en_US-ljspeech-medium.
 
     pip install piper-tts && python scripts/make_sample_clips.py
 
-Other samples are another workload: raise `version` in suites/whisper/suite.yaml if you commit any.
+Changing the clips changes the workload, so raise `version` in suites/whisper/suite.yaml if you commit new ones.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ SENTENCES = {
 def main() -> None:
     model, settings = (hf_hub_download("rhasspy/piper-voices", VOICE + suffix) for suffix in ("", ".json"))
     voice = PiperVoice.load(model, settings)
-    # Without its noise the voice is flatter, but the same on every run.
+    # With the noise switched off the voice sounds flatter, but it is the same on every run.
     steady = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=0.8)
     for group, sentences in SENTENCES.items():
         (FOLDER / group).mkdir(parents=True, exist_ok=True)

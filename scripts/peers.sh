@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs what plain pip cannot, beside the interpreter given as the only argument.
-# One that fails does not stop the others.
+# Usage: peers.sh PYTHON [downloads]
+# Installs the peers for that interpreter. They are the libraries that a plain `pip install` cannot provide.
+# With `downloads`, it installs only those that do not need PYTHON's torch. A failure does not stop the other peers.
 set -uo pipefail
 
 python=$1
@@ -14,11 +15,11 @@ from_conda_forge() {
   local conda folder=$1
   shift
   conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-    { echo "micromamba, mamba or conda is needed, to get $*" >&2; return 1; }
+    { echo "micromamba, mamba or conda is needed to install $*" >&2; return 1; }
   "$conda" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
 }
 
-# Both libraries link against torch's C++ ABI, so a wheel is kept for each torch and Python.
+# Both libraries link against torch's C++ ABI, so the cache keeps one wheel per version of torch and Python.
 build_against_torch() (
   set -e
   name=$1 version=$2
@@ -36,7 +37,6 @@ build_against_torch() (
   wheels=$cache/wheels/$target-$("$python" -c 'import sys, torch; print(sys.implementation.cache_tag, torch.__version__, sep="-")')
   if ! compgen -G "$wheels/$name-$version-*.whl" >/dev/null; then
     echo "Building $name $version for $target (a few minutes)"
-    "$python" -m pip install --quiet setuptools wheel
     MAKEFLAGS=-j$(getconf _NPROCESSORS_ONLN) FT_CMAKE_ARGS=$flags OT_CMAKE_ARGS=$flags \
       "$python" -m pip wheel --quiet --no-cache-dir --no-build-isolation --no-deps --wheel-dir "$wheels" "$name==$version"
   fi
@@ -67,7 +67,7 @@ LAUNCHER
   "$home/python" -c "import torch, k2"
 )
 
-# A Vulkan driver that runs on the CPU, so that WebGPU works without a GPU. Macs have Metal.
+# This Vulkan driver runs on the CPU, so that WebGPU works without a GPU. A Mac uses Metal and does not need it.
 install_software_adapter() (
   set -e
   home=$prefix/speechbench-peers/webgpu
@@ -78,16 +78,43 @@ install_software_adapter() (
   touch "$home/complete"
 )
 
-# Only its two transformers are used, by tests. Its own requirements would replace torch.
+# The tests use only its two transformer models. Installing its requirements would replace torch.
 install_whisperspeech() {
   imports "$python" whisperspeech || "$python" -m pip install --quiet --no-deps whisperspeech==0.8.9
 }
 
-failed=""
-for step in "install_software_adapter" "install_whisperspeech" "install_k2" "build_against_torch fast_rnnt 1.3" "build_against_torch optimized_transducer 1.4"; do
-  # Not `$step || …`, which would switch `set -e` off inside the step.
-  $step
-  [ $? -eq 0 ] || failed+=" [$step]"
-done
-[ -z "$failed" ] || { echo "These steps failed:$failed" >&2; exit 1; }
-echo "k2, fast_rnnt, optimized_transducer, whisperspeech and a WebGPU adapter are installed."
+install_build_tools() {
+  "$python" -c 'import setuptools, wheel' 2>/dev/null || "$python" -m pip install --quiet setuptools wheel
+}
+
+failed=$(mktemp)
+trap 'rm -f "$failed"' EXIT
+
+step() {
+  trap - INT # bash makes background jobs ignore Ctrl-C.
+  # Writing `"$@" || …` would switch off `set -e` inside the step.
+  "$@"
+  [ $? -eq 0 ] || echo "  $*" >>"$failed"
+}
+
+# The downloads mostly wait, and each build compiles only one or two files at a time, so all three run at once.
+{
+  step install_software_adapter
+  step install_k2
+} &
+if [ "${2:-}" != downloads ]; then
+  step install_whisperspeech
+  step install_build_tools
+  step build_against_torch fast_rnnt 1.3 &
+  step build_against_torch optimized_transducer 1.4 &
+fi
+wait
+
+if [ -s "$failed" ]; then
+  echo "These steps failed:" >&2
+  cat "$failed" >&2
+  exit 1
+fi
+if [ "${2:-}" != downloads ]; then
+  echo "k2, fast_rnnt, optimized_transducer, whisperspeech and a WebGPU adapter are installed."
+fi

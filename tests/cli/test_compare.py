@@ -8,7 +8,7 @@ from speechbench.plan.discovery import load_suite, suite_names
 from speechbench.results.measured import load_measured, measured_machines
 from speechbench.results.schema import json_schema
 from speechbench.results.storage import save_results
-from support.command import SMOKE, flags, planted, speechbench
+from support.command import BRIEF, SMOKE, flags, planted, speechbench
 from support.planning import results_with
 
 
@@ -18,11 +18,12 @@ def runs(tmp_path_factory):
     for name, time in (("old", 1.0), ("new", 2.0)):
         results = results_with({"torch": time})
         results.environment.cpu = f"The {name} <b>CPU</b>"
-        save_results(results, folders.setdefault(name, tmp_path_factory.mktemp(name)))
+        folders[name] = tmp_path_factory.mktemp(name)
+        save_results(results, folders[name])
     return folders
 
 
-def test_it_gives_ratios_and_differences_and_says_that_they_are_unpaired(runs):
+def test_compare_gives_ratios_and_differences_and_says_that_they_are_unpaired(runs):
     run = speechbench("compare", runs["old"], runs["new"] / "results.json")
     assert run.code == 0
     for text in ("0.50× (0.50–0.50)", "slower", "larger", "The old <b>CPU", "not paired", "old=torch@PY1"):
@@ -53,16 +54,16 @@ def test_shipped_results_are_context_and_never_a_gate(runs):
     assert name in speechbench("compare", "no-such-machine", runs["new"]).stderr
 
 
-def test_shipped_results_are_of_every_suites_present_version():
+def test_shipped_results_have_the_current_workload_version_of_every_suite():
     versions = {name: load_suite(name).manifest.version for name in suite_names()}
     for folder in measured_machines().values():
         assert {part.plan.suite: part.plan.workload_version for part in load_measured(folder)} == versions
 
 
 def test_a_run_is_gated_and_fits_the_published_schema(tmp_path):
-    # `forgets` sleeps for many times the step's length, so no noise can hide it.
+    # The backend `forgets` sleeps many times as long as a step takes, so no noise can hide the slowdown.
     backends = [*flags("--backend", ["torch"]), *planted("lying", "forgets")]
-    run = speechbench(*SMOKE, *backends, "--gate", "--rounds", 4, out=tmp_path)
+    run = speechbench(*SMOKE, *BRIEF, *backends, "--gate", "--rounds", 4, out=tmp_path)
     assert run.code == 1
     assert "forgets: regressed" in run.stdout
     schema = json.loads((files("speechbench_data") / "results.schema.json").read_text())
@@ -73,4 +74,5 @@ def test_a_run_is_gated_and_fits_the_published_schema(tmp_path):
 
 
 def test_a_gate_needs_two_backends():
-    assert [speechbench(*SMOKE, "--backend", "torch", flag).code for flag in ("--gate", "--bisect")] == [2, 125]
+    assert speechbench(*SMOKE, "--backend", "torch", "--gate").code == 2
+    assert speechbench(*SMOKE, "--backend", "torch", "--bisect").code == 125

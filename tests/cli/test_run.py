@@ -1,8 +1,9 @@
-"""A run as a user makes it, against the public contract."""
+"""Runs the command as a user would, and holds what it writes to the public contract."""
 
 import csv
 import getpass
 import json
+import shutil
 import socket
 import statistics
 import subprocess
@@ -12,24 +13,38 @@ from pathlib import Path
 import pytest
 
 from speechbench.plan.discovery import suite_names
-from support.command import SMOKE, flags, speechbench
+from support.command import BRIEF, SMOKE, flags, speechbench
 
 CONTRACT_FIELDS = {
     *("suite", "case", "params", "backend", "status", "reason", "median_s", "rounds", "first_call_s"),
     *("peak_memory_bytes", "stages", "metrics", "checks", "vs_baseline"),
 }
+NARROW, WIDE = 16, 4096
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
+    """A sweep in the user's home folder, without --out."""
     home = tmp_path_factory.mktemp("home")
     (home / "my shapes.csv").write_text("T,U\n20,4\n9,0\n3,7\n12,5\n")
-    arguments = ["--set", "shapes=my shapes.csv", "--set", "vocab=16,64", "--set", "batches=2", "--rounds", 2]
+    settings = flags("--set", ["shapes=my shapes.csv", f"vocab={NARROW},{WIDE}", "batches=2"])
     backends = flags("--backend", ["torch", "torchaudio"])
-    schedule = ["--profile", "--schedule", "wait=10,warmup=10,active=20,repeat=2"]
-    outcome = speechbench(*SMOKE, *arguments, *backends, *schedule, cwd=home, env={"HOME": str(home)})
+    outcome = speechbench(*SMOKE, *BRIEF, "--rounds", 2, *settings, *backends, cwd=home, env={"HOME": str(home)})
     (outcome.folder,) = (home / "results").iterdir()
     return outcome
+
+
+@pytest.fixture(scope="module")
+def profiled(tmp_path_factory):
+    """It has one row, because torch's profiler spends seconds on imports in each worker."""
+    schedule = ["--profile", "--schedule", "wait=10,warmup=10,active=20,repeat=2"]
+    arguments = [*SMOKE, *BRIEF, "--set", "batches=2", "--backend", "torchaudio", *schedule]
+    return speechbench(*arguments, out=tmp_path_factory.mktemp("profiled"))
+
+
+@pytest.fixture(params=["run", "profiled"])
+def either_run(request):
+    return request.getfixturevalue(request.param)
 
 
 def test_rows_have_the_contracts_fields_and_meanings(run):
@@ -37,28 +52,38 @@ def test_rows_have_the_contracts_fields_and_meanings(run):
     document = run.document
     assert (document["schema"], document["plan"]["workload_version"]) == (1, 1)
     assert [(row["params"]["vocab"], row["backend"]) for row in document["results"]] == [
-        (vocab, backend) for vocab in (16, 64) for backend in ("torch", "torchaudio")
+        (vocab, backend) for vocab in (NARROW, WIDE) for backend in ("torch", "torchaudio")
     ]
     for row in document["results"]:
         assert row.keys() >= CONTRACT_FIELDS
         assert (row["status"], row["reason"]) == ("ok", None)
         assert row["median_s"] == statistics.median(map(statistics.median, row["rounds"]))
         assert row["first_call_s"] > 0
-        assert row["peak_memory_bytes"] != 0
         assert list(row["stages"]) == ["joiner", "loss", "backward"]
         assert row["metrics"]["frames_per_second"] == pytest.approx(22 / row["median_s"])
         assert row["metrics"]["padding_waste"] == pytest.approx(1 - 205 / 392)
         assert (row["vs_baseline"] is None) == (row["backend"] == "torch")
 
 
-def test_the_schedule_records_exactly_its_steps_and_keeps_every_cycle(run):
-    profile = run.document["results"][1]["profile"]
+def test_peak_memory_is_what_the_step_adds(run):
+    # The larger batch has 2 utterances, padded to 20 frames and 4 + 1 label positions, in float32.
+    logits_bytes = 2 * 20 * 5 * WIDE * 4
+    peaks = {(row["backend"], row["params"]["vocab"]): row["peak_memory_bytes"] for row in run.document["results"]}
+    for backend in ("torch", "torchaudio"):
+        # A step holds the logits and a few tensors of their size. The whole process is far larger.
+        assert logits_bytes < peaks[backend, WIDE] < 10 * logits_bytes
+        assert peaks[backend, NARROW] is None or 0 < peaks[backend, NARROW] < peaks[backend, WIDE]
+
+
+def test_the_schedule_records_exactly_its_steps_and_keeps_every_cycle(profiled):
+    assert profiled.code == 0, profiled.stdout
+    profile = profiled.rows["torchaudio"]["profile"]
     assert profile["recorded_steps"] == [*range(20, 40), *range(60, 80)]
     for trace, first in zip(profile["traces"], (20, 60), strict=True):
-        names = {event.get("name") for event in json.loads((run.folder / trace).read_text())["traceEvents"]}
-        assert {name for name in names if "ProfilerStep" in str(name)} == {
-            f"ProfilerStep#{step}" for step in range(first, first + 20)
-        }
+        events = json.loads((profiled.folder / trace).read_text())["traceEvents"]
+        names = {str(event.get("name")) for event in events}
+        steps = {name for name in names if "ProfilerStep" in name}
+        assert steps == {f"ProfilerStep#{step}" for step in range(first, first + 20)}
         assert {"joiner", "loss", "backward"} <= names
     operators = {each["name"]: each for each in profile["operators"]}
     assert operators["aten::tanh"]["calls"] == 1
@@ -76,13 +101,17 @@ def test_results_name_no_host_user_or_home(run):
 
 
 @pytest.mark.parametrize(("name", "file"), [("markdown", "report.md"), ("csv", "results.csv"), ("html", "report.html")])
-def test_report_renders_the_same_again_from_the_json_alone(run, tmp_path, name, file):
-    (tmp_path / "copy.json").write_bytes((run.folder / "results.json").read_bytes())
-    assert speechbench("report", tmp_path / "copy.json", "--format", name).stdout == (run.folder / file).read_text()
+def test_report_renders_the_same_again_from_the_json_alone(either_run, tmp_path, name, file):
+    copy = shutil.copy(either_run.folder / "results.json", tmp_path / "copy.json")
+    assert speechbench("report", copy, "--format", name).stdout == (either_run.folder / file).read_text()
 
 
-def test_report_prints_the_table_that_the_run_printed(run):
-    assert run.stdout.startswith(speechbench("report", run.folder).stdout)
+def test_report_prints_the_table_that_the_run_printed(either_run):
+    table, closing_line, _ = either_run.stdout.partition("Reports are in ")
+    assert closing_line
+    assert "torchaudio" in table
+    report = speechbench("report", either_run.folder)
+    assert (report.code, report.stdout.rstrip()) == (0, table.rstrip())
 
 
 def test_the_csv_holds_the_numbers(run):
@@ -100,7 +129,7 @@ def test_an_earlier_run_is_never_written_over(run):
 
 @pytest.mark.slow
 def test_all_suites_go_into_one_results_file_that_resumes_and_renders(tmp_path):
-    arguments = ["run", "all", "--preset", "smoke", "--device", "cpu", "--rounds", 1, "--backend", "torch"]
+    arguments = ["run", "all", "--preset", "smoke", "--device", "cpu", *BRIEF, "--backend", "torch"]
     run = speechbench(*arguments, out=tmp_path)
     rows = run.document["results"]
     assert [(row["suite"], row["status"]) for row in rows] == [(name, "ok") for name in suite_names()]
@@ -110,7 +139,7 @@ def test_all_suites_go_into_one_results_file_that_resumes_and_renders(tmp_path):
 
 
 def test_a_named_backend_that_is_unavailable_fails_the_run(tmp_path):
-    run = speechbench(*SMOKE, "--rounds", 1, *flags("--backend", ["torch", "warp-rnnt"]), out=tmp_path)
+    run = speechbench(*SMOKE, *BRIEF, *flags("--backend", ["torch", "warp-rnnt"]), out=tmp_path)
     assert run.code == 1
     assert run.rows["warp-rnnt"]["status"] == "unavailable"
     assert "GPU" in run.rows["warp-rnnt"]["reason"]
@@ -146,12 +175,16 @@ def test_dry_run_lists_the_cases_and_runs_nothing(tmp_path):
 
 def test_list_and_doctor_name_a_library_that_is_installed_but_broken(tmp_path):
     (tmp_path / "torchaudio.py").write_text("raise OSError('libc10_cuda.so: cannot open shared object file')")
+    # `doctor` imports every backend. Breaking the largest libraries too saves the seconds that their imports take.
+    large = ("jax", "transformers", "faster_whisper", "numba")
+    for library in large:
+        (tmp_path / f"{library}.py").write_text(f"raise OSError('{library} is damaged')")
     env = {"PYTHONPATH": str(tmp_path), "CUDA_LAUNCH_BLOCKING": "1"}
     listing, doctor = speechbench("list", "rnnt", env=env), speechbench("doctor", env=env)
     assert (listing.code, doctor.code) == (0, 0)
     for word in ("max-frames-10k", "batch_size", "prune_range", "libc10_cuda.so", "pip install"):
         assert word in listing.stdout
-    for word in ("torch 2.", "libc10_cuda.so", "CUDA_LAUNCH_BLOCKING is set"):
+    for word in ("torch 2.", "libc10_cuda.so", "CUDA_LAUNCH_BLOCKING is set", "jax is damaged"):
         assert word in doctor.stdout
 
 

@@ -12,6 +12,8 @@ from .servers import shared_servers
 
 COMMAND = [sys.executable, "-m", "speechbench"]
 SMOKE = ["run", "rnnt", "--preset", "smoke", "--device", "cpu"]
+# The shortest run that still times something. Later flags override these.
+BRIEF = ["--rounds", "1", "--seconds", "0.02"]
 PLANTED = Path(__file__).parent / "planted"
 # The environment in which a third-party package is installed. It adds a suite and a backend through entry points.
 WITH_PLUGIN = {"PYTHONPATH": str(Path(__file__).parent / "plugin")}
@@ -40,7 +42,7 @@ class Outcome:
 def speechbench(*arguments, out=None, env=None, cwd=None, stdin=""):
     """Run the command in this process, on shared fork servers. `env` adds to the environment.
 
-    Another `env`, `cwd` or thread count needs another fork server, which costs seconds. A call that cannot be made
+    Another thread count or interpreter needs another fork server, which costs seconds. A call that cannot be made
     faithfully in this process is passed on to `whole_run`.
     """
     words = _words(arguments, out)
