@@ -1,0 +1,1 @@
+"""A long-form backend for each built-in suite."""
