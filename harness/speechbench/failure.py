@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 
-from .contract.errors import Invalid, Mismatch, Unavailable, UsageError
+from .contract.errors import Invalid, Mismatch, MissingFunction, Unavailable, UsageError
+from .protocol import Failed, Status
 
 _REASON_LENGTH = 400
+# Libraries raise a plain RuntimeError for a failed allocation, so only their message tells it from a crash.
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|can't allocate memory|cannot allocate memory|failed to allocate|bad_alloc|RESOURCE_EXHAUSTED"
     r"|_ALLOC_FAILED",
@@ -17,15 +19,21 @@ _NO_KERNEL = re.compile(r"not implemented for '\w+'")
 
 
 class Failure(Exception):
-    """Ends a backend's part in one case."""
+    """Ends a backend's part in one case. Its fields are those of `Failed`."""
 
-    def __init__(self, status: str, reason: str) -> None:
+    def __init__(self, status: Status, reason: str, lacks_function: bool = False, os_error: int | None = None) -> None:
         super().__init__(reason)
         self.status = status
         self.reason = reason
+        self.lacks_function = lacks_function
+        self.os_error = os_error
+
+    def as_record(self) -> Failed:
+        return Failed(self.status, self.reason, self.lacks_function, self.os_error)
 
 
 def classify(error: BaseException, doing: str) -> Failure:
+    """`doing` completes the sentence "It failed during …"."""
     if isinstance(error, Failure):
         return error
     if isinstance(error, (Unavailable, UsageError)):
@@ -37,15 +45,18 @@ def classify(error: BaseException, doing: str) -> Failure:
     if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
         return Failure("oom", sentence(f"It ran out of memory during {doing}: {describe(error)}"))
     if isinstance(error, NotImplementedError) or _NO_KERNEL.search(str(error)):
-        return Failure("unsupported", sentence(f"It declines this case: {message_of(error) or 'not implemented'}"))
+        reason = sentence(f"It declines this case: {message_of(error) or 'not implemented'}")
+        return Failure("unsupported", reason, lacks_function=isinstance(error, MissingFunction))
     if isinstance(error, ImportError):
         return import_failure(error)
-    return Failure("crashed", sentence(f"It failed during {doing}: {describe(error)}"))
+    os_error = error.errno if isinstance(error, OSError) else None
+    return Failure("crashed", sentence(f"It failed during {doing}: {describe(error)}"), os_error=os_error)
 
 
 def import_failure(error: BaseException) -> Failure:
-    cause = error.__cause__
-    detail = describe(error) + (f" ({describe(cause)})" if cause else "")
+    detail = describe(error)
+    if error.__cause__:
+        detail += f" ({describe(error.__cause__)})"
     return Failure("unavailable", sentence(f"It does not load: {detail}"))
 
 

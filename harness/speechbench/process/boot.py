@@ -1,6 +1,6 @@
-"""Starts a host in any interpreter: `python boot.py SETTINGS`.
+"""Starts a fork server in any interpreter: `python boot.py SETTINGS`.
 
-It lends that interpreter the packages named in SETTINGS, and nothing else from the parent's site-packages.
+SETTINGS is JSON. That interpreter can import the packages named there, and no other of the parent's packages.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The parent's handle on a host: the interpreter that starts and reaps workers."""
+"""The parent's handle on a fork server: an interpreter that has imported torch, and forks a worker on request."""
 
 from __future__ import annotations
 
@@ -15,17 +15,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..failure import Failure, sentence
-from .channel import Channel, Message
+from ..protocol import EndWorker, Request, StartWorker
+from .channel import Channel
 
+#: The module whose `serve` function a worker runs.
+_SERVICE = "speechbench.worker.service"
 _OWN_PACKAGES = ("speechbench", "speechbench_data", "speechbench_suites")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 # A first import of torch from a cold network disk can take minutes.
 _START_TIMEOUT_S = 300.0
 _REPLY_TIMEOUT_S = 120.0
+# macOS's system frameworks, Metal among them, are not safe after a fork.
+_DEFAULT_START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
 class ServerKey(NamedTuple):
-    """What has to be fixed before torch is imported. Backends with the same key share a host."""
+    """What has to be fixed before torch is imported. Backends with the same key share a server."""
 
     python: str | None
     threads: int
@@ -33,7 +38,7 @@ class ServerKey(NamedTuple):
 
 
 class ForkServer:
-    """Starting returns at once, so that several hosts can import torch side by side."""
+    """Starting returns at once, so that several servers can import torch side by side."""
 
     def __init__(self, key: ServerKey, plug_ins: Iterable[str]) -> None:
         ours, theirs = socket.socketpair()
@@ -47,8 +52,8 @@ class ForkServer:
         self._process: subprocess.Popen[bytes] | None = None
         settings = {
             "fd": theirs.fileno(),
-            # macOS's system frameworks, Metal among them, are not safe after a fork.
-            "fork": os.environ.get("SPEECHBENCH_START_METHOD", "fork" if sys.platform == "linux" else "") == "fork",
+            "fork": os.environ.get("SPEECHBENCH_START_METHOD", _DEFAULT_START_METHOD) == "fork",
+            "service": _SERVICE,
             "own_packages": _origins(_OWN_PACKAGES),
             # Workers read weight files with safetensors, whose one build suits every Python from 3.10 on.
             "plug_ins": _origins([*plug_ins, "safetensors"]),
@@ -63,43 +68,45 @@ class ForkServer:
                     stdin=subprocess.DEVNULL,
                     stdout=self._output,
                     stderr=subprocess.STDOUT,
-                    start_new_session=True,  # Ctrl-C goes to the parent alone, which then ends its hosts in order.
+                    start_new_session=True,  # Ctrl-C goes to the parent alone, which then ends its servers in order.
                 )
             except OSError as error:
                 self._failure = Failure("unavailable", f"Its interpreter does not start: {error.strerror}.")
 
     @property
     def has_died(self) -> bool:
-        """It did start, so another may be started in its place."""
+        """True only of a server that once was ready, and so is worth starting again."""
         return self._ready and self._process is not None and self._process.poll() is not None
 
     def wait_until_ready(self) -> None:
-        if not self._ready and self._failure is None:
-            try:
-                if greeting := self._channel.receive(_START_TIMEOUT_S):
-                    self._ready, self.start_s = True, greeting["ready_at"] - self._launched
-                cause = f"no answer within {_START_TIMEOUT_S:.0f} s"
-            except EOFError:
-                self._output.seek(0)
-                lines = self._output.read().decode(errors="replace").strip().splitlines()
-                cause = lines[-1][:400] if lines else "it ended without a word"
-            if not self._ready:
-                reason = f"Its interpreter cannot run a worker, which needs Python 3.9, torch and numpy: {cause}"
-                self._failure = Failure("unavailable", sentence(reason))
         if self._failure:
             raise self._failure
+        if self._ready:
+            return
+        try:
+            if ready_at := self._channel.receive(_START_TIMEOUT_S):
+                self._ready = True
+                self.start_s = ready_at - self._launched
+                return
+            cause = f"no answer within {_START_TIMEOUT_S:.0f} s"
+        except EOFError:
+            self._output.seek(0)
+            lines = self._output.read().decode(errors="replace").strip().splitlines()
+            cause = lines[-1][:400] if lines else "it ended without printing anything"
+        reason = f"Its interpreter cannot run a worker, which needs Python 3.9, torch and numpy: {cause}"
+        self._failure = Failure("unavailable", sentence(reason))
+        raise self._failure
 
     def start_worker(self, connection: int, heartbeat: int, log: int) -> int:
         self.wait_until_ready()
-        reply = self._ask({"start": True}, [connection, heartbeat, log])
-        if reply is None:
+        pid = self._ask(StartWorker(), [connection, heartbeat, log])
+        if pid is None:
             raise Failure("crashed", "The interpreter that starts its workers has died.")
-        return int(reply["pid"])
+        return pid
 
     def reap(self, pid: int) -> int | None:
-        """End a worker and all that it started. Returns its exit code, or minus its signal."""
-        reply = self._ask({"reap": pid})
-        return None if reply is None else int(reply["exit_code"])
+        """End a worker and all that it started. Returns its exit code or minus its signal, or None if unknown."""
+        return self._ask(EndWorker(pid))
 
     def close(self) -> None:
         self._channel.close()
@@ -112,8 +119,8 @@ class ForkServer:
                 self._process.kill()
                 self._process.wait()
 
-    def _ask(self, request: Message, fds: Sequence[int] = ()) -> Message | None:
-        reply = None
+    def _ask(self, request: Request[int], fds: Sequence[int] = ()) -> int | None:
+        reply: int | None = None
         try:
             self._channel.send(request, fds)
             reply = self._channel.receive(_REPLY_TIMEOUT_S)

@@ -1,4 +1,4 @@
-"""The host: an interpreter that imports torch, runs no operator, and starts a worker for each request.
+"""The fork server itself: an interpreter that imports torch, runs no operator, and starts a worker for each request.
 
 It never imports a backend. Threads, GPU contexts and crashes that come with an import thus belong to one worker.
 """
@@ -21,32 +21,33 @@ import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .channel import Channel, Heartbeat
+from ..protocol import EndWorker
+from .channel import Channel
+from .heartbeat import Heartbeat
 
 _PR_SET_PDEATHSIG = 1
 
 
 def main(settings: dict[str, Any]) -> None:
-    if "worker_fds" in settings:
-        _work(*settings["worker_fds"])
+    if "worker_fds" in settings:  # Where forking is unsafe, a worker starts as a new interpreter.
+        _work(settings["service"], *settings["worker_fds"])
     workers: set[int] = set()
     signal.signal(signal.SIGTERM, lambda *_: _leave(workers))
     _signal_when_parent_dies(signal.SIGTERM)
     channel = _channel(settings["fd"])
     try:
         if settings["fork"]:
-            importlib.import_module("speechbench.worker.service")
-        channel.send({"ready_at": time.time()})
+            importlib.import_module(settings["service"])
+        channel.send(time.time())
         while True:
             request = channel.receive()
-            assert request is not None
-            if "reap" in request:
-                channel.send({"exit_code": _reap(request["reap"])})
-                workers.discard(request["reap"])
+            if isinstance(request, EndWorker):
+                channel.send(_reap(request.pid))
+                workers.discard(request.pid)
             else:
                 pid = _start_worker(channel, settings)
                 workers.add(pid)
-                channel.send({"pid": pid})
+                channel.send(pid)
     except (EOFError, ConnectionError):
         pass
     except BaseException:
@@ -63,7 +64,7 @@ def _start_worker(channel: Channel, settings: dict[str, Any]) -> int:
     connection, heartbeat, log = fds = channel.received_fds
     channel.received_fds = []
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # OpenBLAS's idle threads, which survive a fork.
+        warnings.simplefilter("ignore", DeprecationWarning)  # It warns of OpenBLAS's idle threads, which are safe.
         pid = os.fork()
     if pid == 0:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -72,7 +73,7 @@ def _start_worker(channel: Channel, settings: dict[str, Any]) -> int:
         os.dup2(log, 1)
         os.dup2(log, 2)
         if settings["fork"]:
-            _work(connection, heartbeat)
+            _work(settings["service"], connection, heartbeat)
         os.set_inheritable(connection, True)
         os.set_inheritable(heartbeat, True)
         arguments = json.dumps({**settings, "worker_fds": [connection, heartbeat]})
@@ -85,7 +86,7 @@ def _start_worker(channel: Channel, settings: dict[str, Any]) -> int:
     return pid
 
 
-def _work(connection: int, heartbeat: int) -> NoReturn:
+def _work(service: str, connection: int, heartbeat: int) -> NoReturn:
     code = 1
     try:
         _signal_when_parent_dies(signal.SIGKILL)
@@ -93,7 +94,7 @@ def _work(connection: int, heartbeat: int) -> NoReturn:
             Path("/proc/self/oom_score_adj").write_text("1000")
         faulthandler.enable()
         faulthandler.register(signal.SIGUSR1)
-        importlib.import_module("speechbench.worker.service").serve(_channel(connection), Heartbeat(heartbeat))
+        importlib.import_module(service).serve(_channel(connection), Heartbeat(heartbeat))
         atexit._run_exitfuncs()
         code = 0
     except BaseException:
@@ -118,6 +119,6 @@ def _leave(workers: set[int]) -> NoReturn:
 
 
 def _signal_when_parent_dies(number: int) -> None:
-    """Linux only. Elsewhere a host learns of its parent's death from its socket, and then ends its workers."""
+    """Linux only. Elsewhere a server learns of its parent's death from its socket, and then ends its workers."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(number))

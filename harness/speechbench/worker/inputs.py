@@ -14,10 +14,10 @@ from ..contract.workload import Workload
 
 #: Timed calls alternate between these variants of the inputs.
 ROTATION = (0, 1)
-#: A round ends on this one, which its process has never seen. Higher ones are timed, but have no reference.
+#: A round ends on this variant, which its worker has never seen. The time guards also use higher ones, unchecked.
 UNSEEN = 2
 
-# Beyond this, batches are generated again for each call, outside the timer.
+# Beyond this size, batches are generated again for each call, outside the timer.
 _KEEP_BYTES = 2**31
 
 
@@ -64,7 +64,7 @@ class InputCache:
                     return
 
     def refill(self, variant: int, values_of: int) -> None:
-        """Make the first batch's tensors of one variant those of another, by copying its values into them."""
+        """Copy the values of one variant into the first batch's tensors of another, which then serve in its place."""
         old, new = self._kept.pop((0, variant)), self.placed(0, values_of)
         del self._placed_fingerprints[variant]
         for name, value in new.items():
@@ -80,7 +80,11 @@ class InputCache:
         """The names of the weights, and of the first batch's inputs, that no longer hold what they did."""
         pairs = [(self._state, self._backend.state())]
         pairs += [(before, self._kept[0, variant]) for variant, before in self._placed_fingerprints.items()]
-        return sorted({name for before, now in pairs for name, _ in before.items() - _fingerprints(now).items()})
+        changed = set()
+        for before, values in pairs:
+            after = _fingerprints(values)
+            changed |= {name for name in before if before[name] != after.get(name)}
+        return sorted(changed)
 
 
 def _fingerprints(values: Mapping[str, Any]) -> dict[str, str]:

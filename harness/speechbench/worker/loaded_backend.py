@@ -7,7 +7,6 @@ import importlib
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,15 +16,18 @@ import torch
 from ..contract.backend import Arrays, Setup, precision_of
 from ..contract.device import Device
 from ..contract.lazy import drain
-from ..process.channel import Activity, Heartbeat
+from ..contract.suite import Case
+from ..process.heartbeat import Activity, Heartbeat
+from ..protocol import Load, Loaded, TorchSettings
 from .checks.compiled_code import CompileWatch
+from .checks.log import CheckLog
 from .inputs import InputCache, digest
 from .loading import build_backend, import_backend, library_versions, load_workload
 from .machine.interpreter import numeric_flags, versions
 from .machine.memory import limit_device_memory
-from .timing import time_call
+from .timing import now, time_call
 
-# backward() imports this, and SymPy, on first use. Here the host does, once for all its workers.
+# backward() imports this, and SymPy, on first use. Here the fork server does so, once for all its workers.
 with contextlib.suppress(ImportError):
     importlib.import_module("torch.fx.experimental.symbolic_shapes")
 
@@ -37,67 +39,61 @@ class Call(NamedTuple):
 
 
 class LoadedBackend:
-    def __init__(
-        self,
-        heartbeat: Heartbeat,
-        workload: str,
-        case: Mapping[str, Any],
-        arm: Mapping[str, Any],
-        scratch: str,
-        memory_limit: int | None = None,
-    ) -> None:
+    def __init__(self, request: Load, heartbeat: Heartbeat, checks: CheckLog) -> None:
         self._heartbeat = heartbeat
+        self.checks = checks
         self.chore("set-up")
-        torch.set_num_threads(arm["threads"])
+        torch.set_num_threads(request.threads)
         # cuDNN's default would run an fp32 convolution in TF32. A backend may switch it on again, and its row says so.
         torch.backends.cudnn.allow_tf32 = False
-        self.workload = load_workload(workload, case)
+        self.workload = load_workload(request.workload, request.case)
         weights = self.workload.weights()
-        weights_digest = digest(weights)  # Now, since a quantiser may round them in place.
+        weights_digest = digest(weights)  # It is taken first, because a quantiser may round the weights in place.
         self._imported_before = set(sys.modules)
-        self.compiling = CompileWatch()
-        # Empty for the first worker, whose compile time is thus cold, and warm for the rounds.
-        for variable in {"TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"} - arm["env"].keys():
-            os.environ[variable] = str(Path(scratch, variable))
+        self.compiling = CompileWatch(checks)
+        # The inspection finds these caches empty, and so measures a cold compile. The rounds find them filled.
+        for variable in {"TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"} - request.env.keys():
+            os.environ[variable] = str(Path(request.scratch, variable))
 
         self.chore("its import")
-        start = time.perf_counter()
-        module = import_backend(arm["source"])
-        import_s = time.perf_counter() - start
+        start = now()
+        module = import_backend(request.source)
+        import_s = now() - start
 
         self.chore("the device's start")
-        self.device = Device(arm["device"])
-        limit_device_memory(self.device, memory_limit)
+        self.device = Device(request.device)
+        limit_device_memory(self.device, request.memory_limit)
         _start_torch(self.device)
         self._events = (self.device.timing_event(), self.device.timing_event())
 
         self.chore("loading")
-        start = time.perf_counter()
-        settings = (arm["dtype"], arm["threads"], arm["options"])
-        setup = Setup(self.workload.case, weights, self.device, *settings, Path(scratch))
+        start = now()
+        scratch = Path(request.scratch)
+        setup = Setup(request.case, weights, self.device, request.dtype, request.threads, request.options, scratch)
         self.backend, self.optimizer = build_backend(module, self.workload, setup)
         # On the CPU there is no device to wait for, and each call inside the timer shows in a short step.
         self.wait = self.backend.synchronize if self.device.is_cpu else self._wait_for_both
         self.wait()
-        self._load_s = import_s + time.perf_counter() - start
+        self._load_s = import_s + now() - start
         self.precision = precision_of(self.backend)
-        self.feed = InputCache(self.workload, self.backend, weights_digest)
+        self.inputs = InputCache(self.workload, self.backend, weights_digest)
 
     def _wait_for_both(self) -> None:
-        # The backend's own queue first, since it may still be feeding the device.
+        # The backend's own queue comes first, because it may still be feeding the device.
         self.backend.synchronize()
         self.device.synchronize()
 
     def chore(self, doing: str) -> None:
+        """Tell the parent what happens next. `doing` completes the sentence "It failed during …"."""
         self._heartbeat.beat(Activity.CHORE, doing)
 
     def calling(self, doing: str) -> None:
-        """The backend's code runs next, and `--timeout` bounds it."""
+        """As `chore`, but for a call of the backend's code, which `--timeout` bounds."""
         self._heartbeat.beat(Activity.CALL, doing)
 
     def prepare(self, batch: int, variant: int) -> dict[str, Any]:
         self.chore("the preparation of inputs")
-        return self.backend.prepare(self.feed.placed(batch, variant))
+        return self.backend.prepare(self.inputs.placed(batch, variant))
 
     def call(self, prepared: dict[str, Any], doing: str) -> Call:
         self.calling(doing)
@@ -119,26 +115,31 @@ class LoadedBackend:
         self.chore("the reading of its outputs")
         return self.backend.read(outputs)
 
-    def describe(self) -> dict[str, Any]:
-        marks = {"precision": self.precision, "approximation": self.backend.approximation, "mark": self.backend.mark}
-        return {"load_s": self._load_s, **marks}
+    def answer(self, variant: int, doing: str) -> Arrays:
+        """Call the backend on the first batch, and read its outputs."""
+        return self.read(self.call(self.prepare(0, variant), doing).outputs)
 
-    def conditions(self) -> dict[str, Any]:
-        """What the backend ran with. Read after its steps, since libraries change these as they go."""
-        return {"threads": torch.get_num_threads(), "numeric_flags": numeric_flags(self.device)}
+    def describe(self) -> Loaded:
+        return Loaded(self._load_s, self.precision, self.backend.approximation, self.backend.mark)
+
+    def torch_settings(self) -> TorchSettings:
+        """They are to be read after the backend's steps, because libraries change them as they go."""
+        return TorchSettings(torch.get_num_threads(), numeric_flags(self.device))
 
     def versions(self) -> dict[str, str]:
         return {**versions(), **library_versions(self._imported_before)}
 
 
+#: What `Experiment.call` gives its function, as JSON: the "workload", the "case", and the backend under "arm".
 Job = Mapping[str, Any]
 
 
 @contextlib.contextmanager
 def load_backend(job: Job) -> Iterator[LoadedBackend]:
-    """For a function that `Experiment.call` runs."""
+    settings = {key: job["arm"][key] for key in ("source", "device", "dtype", "threads", "options", "env")}
     with tempfile.TemporaryDirectory(prefix="speechbench-") as scratch:
-        yield LoadedBackend(Heartbeat(), job["workload"], job["case"], job["arm"], scratch)
+        request = Load(job["workload"], Case(**job["case"]), scratch=scratch, **settings)
+        yield LoadedBackend(request, Heartbeat(), CheckLog())
 
 
 def _start_torch(device: Device) -> None:

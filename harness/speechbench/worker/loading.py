@@ -6,7 +6,7 @@ import importlib
 import importlib.metadata
 import importlib.util
 import sys
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,13 +23,13 @@ from ..failure import import_failure
 
 
 def load_attribute(reference: str) -> Any:
-    """`MODULE:NAME`."""
+    """Import what `MODULE:NAME` refers to."""
     module, _, name = reference.partition(":")
     return getattr(importlib.import_module(module), name)
 
 
-def load_workload(reference: str, case: Mapping[str, Any]) -> Workload:
-    workload: Workload = load_attribute(reference)(Case(**case))
+def load_workload(reference: str, case: Case) -> Workload:
+    workload: Workload = load_attribute(reference)(case)
     return adapted(workload)
 
 
@@ -50,12 +50,10 @@ def build_backend(module: ModuleType, workload: Workload, setup: Setup) -> tuple
     if optimizer is not None:
         backend = workload.build_backend(setup, ShortForm(module), optimizer)
         backend.mark = backend.mark or optimizer.mark
+    elif _defines(module, "BACKEND"):
+        backend = module.BACKEND(setup)
     else:
-        backend = (
-            module.BACKEND(setup)
-            if _defines(module, "BACKEND")
-            else workload.build_backend(setup, ShortForm(module), None)
-        )
+        backend = workload.build_backend(setup, ShortForm(module), None)
     backend.precision = backend.precision or getattr(module, "PRECISION", None)
     if backend.precision not in (None, *PRECISIONS):
         raise Unavailable(f"Its PRECISION is {backend.precision!r}, which is none of {', '.join(PRECISIONS)}")
@@ -85,6 +83,6 @@ def _import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location("speechbench_backend_file", path)
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    # Not through the loader, whose cached bytecode misses an edit of the same size within one second.
+    # The loader is not used: its cached bytecode misses an edit that keeps the file's size within one second.
     exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), module.__dict__)
     return module

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import inspect
-import io
+import json
 import math
-import time
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Callable
 
@@ -19,68 +18,53 @@ from ..contract.backend import DTYPES, Arrays
 from ..contract.device import Device
 from ..contract.suite import stored_data
 from ..contract.workload import Workload, frozen_random
-from ..io.files import cache_folder, write_atomically
-from ..process.channel import Activity, Heartbeat
+from ..io.cache import cached_folder
+from ..process.heartbeat import Activity, Heartbeat
+from ..protocol import Fingerprints, MakeReferences, References
 from .inputs import ROTATION, UNSEEN, digest
 from .loading import load_attribute, load_workload
 
 _CACHE_BYTES = 4 * 2**30
-# Another run may be using anything newer.
-_KEEP_FOR_S = 24 * 3600
+_EAGER_ERRORS = "errors.json"
 
 
-def make_references(
-    heartbeat: Heartbeat,
-    workload: str,
-    version: int,
-    case: Mapping[str, Any],
-    precision: str,
-    device: str,
-    scratch: str | None = None,
-) -> dict[str, Any]:
-    """A validation gives a `scratch` folder in place of the cache, so that this torch really computes them."""
-    loaded = load_workload(workload, case)
-    settings = [sorted(case["params"].items()), stored_data(case["data"])]
-    identity = [workload, version, _source_digest(load_attribute(workload)), settings, digest(loaded.weights())]
-    folder = Path(scratch) if scratch else cache_folder("references")
-    folder.mkdir(exist_ok=True)
-
-    def exact(inputs: Arrays) -> tuple[Path, Arrays]:
-        heartbeat.beat(Activity.REFERENCE, "the float64 reference")
-        file = folder / f"{hashlib.sha256(repr([*identity, digest(inputs)]).encode()).hexdigest()[:32]}.npz"
-        return file, _cached(file, loaded.reference, inputs, torch.float64, torch.device("cpu"))
-
-    item_files = [str(exact(spot_item(loaded.inputs(batch, 0), batch))[0]) for batch in range(1, loaded.batches)]
-    files, found = [], {}
-    anchor: dict[str, float] = {}
-    for variant in ROTATION if scratch else (*ROTATION, UNSEEN):
-        inputs = loaded.inputs(0, variant)
-        file, expected = exact(inputs)
-        files.append(str(file))
-        if variant == 0 and scratch:
-            found = fingerprints(expected)
-        if precision in DTYPES and precision != "fp32":
-            heartbeat.beat(Activity.REFERENCE, f"eager torch's step in {precision}")
-            file = folder / f"{file.stem}-{precision}-{device.replace(':', '')}-{torch.__version__}.npz"
-            # The worst of the variants, since a backend is checked on all of them.
-            for name, error in _cached(file, _eager_errors, loaded, inputs, expected, precision, device).items():
-                anchor[name] = max(anchor.get(name, 0.0), float(error))
-    _prune(folder)
-    return {"files": files, "item_files": item_files, "anchor": anchor, "fingerprints": found}
-
-
-def golden_values(heartbeat: Heartbeat, workload: str, case: Mapping[str, Any]) -> dict[str, list[float]]:
+def make_references(heartbeat: Heartbeat, request: MakeReferences) -> References:
     heartbeat.beat(Activity.REFERENCE, "the float64 reference")
-    loaded = load_workload(workload, case)
-    return fingerprints(loaded.reference(loaded.inputs(0, 0), torch.float64, torch.device("cpu")))
+    workload = load_workload(request.workload, request.case)
+    variants = ROTATION if request.scratch else (*ROTATION, UNSEEN)
+
+    def all_inputs() -> Iterator[Arrays]:
+        yield from (workload.inputs(0, variant) for variant in variants)
+        yield from (spot_item(workload.inputs(batch, 0), batch) for batch in range(1, workload.batches))
+
+    def write_answers(folder: Path) -> None:
+        save: Any = np.savez
+        for index, inputs in enumerate(all_inputs()):
+            heartbeat.beat(Activity.REFERENCE, "the float64 reference")
+            save(folder / f"{index}.npz", **workload.reference(inputs, torch.float64, torch.device("cpu")))
+
+    def write_eager_errors(folder: Path) -> None:
+        errors = _eager_errors(heartbeat, workload, request, files[: len(variants)])
+        (folder / _EAGER_ERRORS).write_text(json.dumps(errors))
+
+    input_digests = [digest(inputs) for inputs in all_inputs()]
+    key = [*_identity(request), digest(workload.weights()), input_digests]
+    answers = _folder(request, key, write_answers)
+    files = [str(answers / f"{index}.npz") for index in range(len(input_digests))]
+    eager_errors = {}
+    if request.precision in ("fp16", "bf16"):
+        folder = _folder(request, [key, request.precision, request.device, torch.__version__], write_eager_errors)
+        eager_errors = json.loads((folder / _EAGER_ERRORS).read_bytes())
+    found = fingerprints(load_reference(files[0])) if request.scratch else {}
+    return References(files[: len(variants)], files[len(variants) :], eager_errors, found)
 
 
-def fingerprints(outputs: Arrays) -> dict[str, list[float]]:
+def fingerprints(outputs: Arrays) -> Fingerprints:
     return {name: _fingerprint(array) for name, array in outputs.items()}
 
 
 def _fingerprint(array: Any) -> list[float]:
-    """Its norm, and its sums under two fixed sets of random signs. An error in any entry shows in both."""
+    """Its norm, and its sums under two fixed sets of random signs. An error in any entry shows in both sums."""
     values = np.asarray(array).ravel()
     values = np.concatenate([values.real, values.imag]) if np.iscomplexobj(values) else values.astype(np.float64)
     signs = 2 * frozen_random("fingerprint").randint(0, 2, (2, len(values)), dtype=np.int8) - 1
@@ -88,7 +72,7 @@ def _fingerprint(array: Any) -> list[float]:
 
 
 def spot_item(arrays: Arrays, batch: int) -> Arrays:
-    """The one item of a later batch that is checked. Whole references would take longer than the run."""
+    """The one item of a later batch that is checked. References for whole batches would take longer than the run."""
     return {name: array[[batch % len(array)]] for name, array in arrays.items()}
 
 
@@ -97,38 +81,36 @@ def load_reference(file: str | Path) -> Arrays:
         return dict(archive)
 
 
-def _eager_errors(workload: Workload, inputs: Arrays, expected: Arrays, precision: str, device: str) -> Arrays:
-    eager = workload.reference(inputs, getattr(torch, DTYPES[precision]), Device(device).torch_device)
-    errors = workload.checker().eager_errors(eager, expected)
-    # Where eager torch overflows it is no yardstick, and must not excuse any error.
-    return {name: np.array(error) for name, error in errors.items() if math.isfinite(error)}
+def _eager_errors(
+    heartbeat: Heartbeat, workload: Workload, request: MakeReferences, files: Sequence[str]
+) -> dict[str, float]:
+    """Each output's worst error over the variants, because a backend is checked on all of them."""
+    dtype, device = getattr(torch, DTYPES[request.precision]), Device(request.device).torch_device
+    worst: dict[str, float] = {}
+    for variant, file in enumerate(files):
+        heartbeat.beat(Activity.REFERENCE, f"eager torch's step in {request.precision}")
+        eager = workload.reference(workload.inputs(0, variant), dtype, device)
+        for name, error in workload.checker().eager_errors(eager, load_reference(file)).items():
+            if math.isfinite(error):  # Where eager torch overflows, it must not excuse any error.
+                worst[name] = max(worst.get(name, 0.0), float(error))
+    return worst
 
 
-def _cached(file: Path, compute: Callable[..., Arrays], *arguments: Any) -> Arrays:
-    with contextlib.suppress(Exception):  # Missing or damaged: the archive has a checksum for each array.
-        arrays = load_reference(file)
-        file.touch()
-        return arrays
-    arrays = compute(*arguments)
-    content = io.BytesIO()
-    save: Any = np.savez
-    save(content, **arrays)
-    write_atomically(file, content.getvalue())
-    return arrays
+def _folder(request: MakeReferences, key: object, fill: Callable[[Path], None]) -> Path:
+    if request.scratch is None:
+        return cached_folder("references", key, fill, most_bytes=_CACHE_BYTES)
+    folder = Path(tempfile.mkdtemp(dir=request.scratch))
+    fill(folder)
+    return folder
 
 
-def _source_digest(workload: type) -> str:
-    """Of the code beside the workload, so that an edit never meets the answers from before it."""
-    folder = Path(inspect.getfile(workload)).parent
-    patterns = ("*.py", "*/*.py") if (folder.parent / "__init__.py").exists() else (f"{folder.name}/*.py",)
-    files = sorted(file for pattern in patterns for file in folder.parent.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-def _prune(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        total = 0
-        for used, size, file in sorted((f.stat().st_mtime, f.stat().st_size, f) for f in folder.iterdir())[::-1]:
-            total += size
-            if total > _CACHE_BYTES and time.time() - used > _KEEP_FOR_S:
-                file.unlink()
+def _identity(request: MakeReferences) -> list[object]:
+    """It includes the code beside the workload, so that an edited workload never gets the earlier one's answers."""
+    folder = Path(inspect.getfile(load_attribute(request.workload))).parent
+    if (folder.parent / "__init__.py").exists():  # The suites of one package may share code.
+        files = [*folder.parent.glob("*.py"), *folder.parent.glob("*/*.py")]
+    else:
+        files = list(folder.glob("*.py"))
+    source = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+    case = request.case
+    return [request.workload, request.version, source, sorted(case.params.items()), stored_data(case.data)]

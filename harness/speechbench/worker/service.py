@@ -1,19 +1,22 @@
-"""A worker's requests and replies."""
+"""A worker's main loop, and the handler of each request."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
 import traceback
-from typing import Any
+from functools import partial
+from typing import Any, Callable
 
-from ..contract.stages import listening
+from .. import protocol
 from ..failure import classify
-from ..process.channel import Activity, Channel, Heartbeat, Message
+from ..process.channel import Channel
+from ..process.heartbeat import Activity, Heartbeat
+from ..protocol import Reply, Request
 from .checks.log import CheckLog
 from .loaded_backend import LoadedBackend
 from .loading import import_backend, load_attribute
-from .machine.ceilings import measure_ceilings
+from .machine.ceilings import measure_ceiling
 from .machine.device_checks import check_device
 from .machine.interpreter import describe_interpreter
 from .machine.memory import peak_resident_bytes
@@ -21,79 +24,58 @@ from .passes.conformance import conform
 from .passes.inspection import Inspection
 from .passes.profile import profile
 from .passes.round import Round
-from .reference import golden_values, make_references
+from .reference import make_references
 
 
 class Service:
-    """After `load`, a worker does one of: `measure_memory`, `examine`; `warm_up`, `turn`s, `finish`; and so on."""
-
-    def __init__(self, heartbeat: Heartbeat, mark_stages: bool = False) -> None:
-        """`mark_stages` makes stages ranges for an outside profiler in the timed turns too, at some cost."""
-        self._mark_stages = mark_stages
+    def __init__(self, heartbeat: Heartbeat, marks_stages: bool = False) -> None:
+        """With `marks_stages`, an outside profiler sees each stage as a range in timed calls too, which slows them."""
+        self._marks_stages = marks_stages
         self._heartbeat = heartbeat
-        self._ledger = CheckLog()
+        self._checks = CheckLog()
+        self._handlers: dict[type, Callable[[Any], Any]] = {
+            protocol.DescribeInterpreter: lambda _: describe_interpreter(),
+            protocol.TryImport: self._try_import,
+            protocol.CheckDevice: check_device,
+            protocol.MeasureCeiling: measure_ceiling,
+            protocol.CallFunction: self._call_function,
+            protocol.MakeReferences: partial(make_references, heartbeat),
+            protocol.Load: self._load,
+        }
 
-    def handle(self, request: Message) -> Message:
-        reply: Message
+    def handle(self, request: Request[Any]) -> Reply:
+        value, failed = None, None
         try:
-            reply = {"value": getattr(self, "_" + request["do"])(**request["arguments"])}
+            value = self._handlers[type(request)](request)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             traceback.print_exc()
-            failure = classify(error, self._heartbeat.read()[2])
-            reply = {"failure": [failure.status, failure.reason]}
-        return {**reply, "ledger": self._ledger.summary(), "peak_resident_bytes": peak_resident_bytes()}
+            failed = classify(error, doing=self._heartbeat.read()[2]).as_record()
+        return Reply(value, failed, self._checks.summary(), peak_resident_bytes())
 
-    def _probe(self) -> Message:
-        return describe_interpreter()
+    def _try_import(self, request: protocol.TryImport) -> None:
+        import_backend(request.source)
 
-    def _try_import(self, source: str) -> None:
-        import_backend(source)
+    def _call_function(self, request: protocol.CallFunction) -> Any:
+        self._heartbeat.beat(Activity.CALL, request.function.rpartition(":")[2].replace("_", " "))
+        return load_attribute(request.function)(**request.arguments)
 
-    def _call(self, function: str, arguments: Message) -> Any:
-        self._heartbeat.beat(Activity.CALL, function.rpartition(":")[2].replace("_", " "))
-        return load_attribute(function)(**arguments)
-
-    def _reference(self, **arguments: Any) -> Message:
-        return make_references(self._heartbeat, **arguments)
-
-    def _golden_values(self, **arguments: Any) -> Message:
-        return golden_values(self._heartbeat, **arguments)
-
-    def _load(self, **job: Any) -> Message:
-        self._rig = LoadedBackend(self._heartbeat, **job)
-        return self._rig.describe()
-
-    def _ceilings(self, **arguments: Any) -> Message:
-        return measure_ceilings(**arguments)
-
-    def _measure_memory(self) -> Message:
-        self._inspection = Inspection(self._rig, self._ledger)
-        return self._inspection.measure_memory()
-
-    def _examine(self, references: Message, seconds: float) -> Message:
-        return self._inspection.examine(references, seconds)
-
-    def _conform(self, references: Message, may_refuse: bool) -> Message:
-        return conform(self._rig, references, self._ledger, may_refuse)
-
-    def _check_device(self, device: str) -> list[Message]:
-        return check_device(device)
-
-    def _profile(self, **arguments: Any) -> Message:
-        return profile(self._rig, **arguments)
-
-    def _warm_up(self, references: Message, **arguments: Any) -> Message:
-        self._round = Round(self._rig, references, self._ledger)
-        return self._round.warm_up(**arguments)
-
-    def _turn(self, seconds: float) -> None:
-        with listening(self._rig.device.profiler_range) if self._mark_stages else contextlib.nullcontext():
-            self._round.turn(seconds)
-
-    def _finish(self) -> Message:
-        return self._round.finish()
+    def _load(self, request: protocol.Load) -> protocol.Loaded:
+        """Once its backend is loaded, a worker can take part in any one pass."""
+        loaded = LoadedBackend(request, self._heartbeat, self._checks)
+        inspection = Inspection(loaded)
+        timed_round = Round(loaded, self._marks_stages)
+        self._handlers |= {
+            protocol.MeasureMemory: inspection.measure_memory,
+            protocol.Examine: inspection.examine,
+            protocol.WarmUp: timed_round.warm_up,
+            protocol.TakeTurn: timed_round.take_turn,
+            protocol.FinishRound: timed_round.finish,
+            protocol.TakeProfile: partial(profile, loaded),
+            protocol.Conform: partial(conform, loaded),
+        }
+        return loaded.describe()
 
 
 def serve(channel: Channel, heartbeat: Heartbeat) -> None:
@@ -101,8 +83,6 @@ def serve(channel: Channel, heartbeat: Heartbeat) -> None:
     libc = ctypes.CDLL(None)
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            request = channel.receive()
-            assert request is not None
-            reply = service.handle(request)
+            reply = service.handle(channel.receive())
             libc.fflush(None)  # What C libraries printed belongs in the log even if this process is killed.
             channel.send(reply)

@@ -2,48 +2,84 @@
 
 from __future__ import annotations
 
+import contextlib
 import statistics
 import time
+from collections.abc import Iterator
 from typing import Any, Callable
 
 from ..contract.lazy import drain, is_lazy
 
+#: Every time that a worker reports is read from this clock, in nanoseconds. Tests put a fake one in its place.
+clock: Callable[[], int] = time.perf_counter_ns
+
+MOST_SAMPLES_PER_TURN = 200
+#: A step shorter than this is slowed by the cold caches that another backend's turn leaves, so it is run once first.
+REWARM_BELOW_S = 0.02
+
 _SETTLED_WITHIN = 0.02
 _LONGEST_WARM_UP_S = 3.0
 _FEWEST_WINDOWS_BEFORE_GIVING_UP = 4
+_MOST_SAMPLES_PER_WINDOW = 100_000
+
+_is_timed = False
+
+
+def now() -> float:
+    """The clock's reading in seconds."""
+    return clock() * 1e-9
 
 
 def time_call(step: Callable[[Any], Any], batch: Any, wait: Callable[[], None]) -> tuple[float, Any]:
-    """The seconds from an idle device to an idle device, and the outputs."""
-    clock = time.perf_counter_ns
+    """Returns the seconds from an idle device to an idle device, and the outputs."""
     wait()
     start = clock()
     outputs = step(batch)
     wait()
     end = clock()
-    if is_lazy(outputs):  # Asked after the clock is read, since asking takes a microsecond.
+    if is_lazy(outputs):  # This is asked after the clock is read, because asking takes a microsecond.
         outputs = drain(outputs)
         wait()
         end = clock()
     return (end - start) * 1e-9, outputs
 
 
+def repeats(seconds: float, at_most: int) -> Iterator[None]:
+    """For a loop that runs at least once, and again while another repeat is likely to fit into `seconds`."""
+    start = now()
+    for done in range(1, at_most + 1):
+        yield
+        elapsed = now() - start
+        if elapsed + 0.5 * elapsed / done >= seconds:
+            return
+
+
 def repeat_for(seconds: float, measure: Callable[[], float], at_most: int) -> list[float]:
-    """At least one measurement, and more while another is likely to fit into `seconds`."""
-    start = time.perf_counter()
-    samples = [measure()]
-    while len(samples) < at_most and (time.perf_counter() - start) * (1 + 0.5 / len(samples)) < seconds:
-        samples.append(measure())
-    return samples
+    return [measure() for _ in repeats(seconds, at_most)]
 
 
 def settle(measure: Callable[[], float], window_s: float) -> bool:
     """Run until a window's median is no longer below the one before. False if it was still falling at the end."""
-    start, windows = time.perf_counter(), 1
-    previous = statistics.median(repeat_for(window_s, measure, 100_000))
-    while windows < _FEWEST_WINDOWS_BEFORE_GIVING_UP or time.perf_counter() - start < _LONGEST_WARM_UP_S:
-        current = statistics.median(repeat_for(window_s, measure, 100_000))
+    start, windows = now(), 1
+    previous = statistics.median(repeat_for(window_s, measure, _MOST_SAMPLES_PER_WINDOW))
+    while windows < _FEWEST_WINDOWS_BEFORE_GIVING_UP or now() - start < _LONGEST_WARM_UP_S:
+        current = statistics.median(repeat_for(window_s, measure, _MOST_SAMPLES_PER_WINDOW))
         if current > previous * (1 - _SETTLED_WITHIN):
             return True
         previous, windows = current, windows + 1
     return False
+
+
+@contextlib.contextmanager
+def taking_samples() -> Iterator[None]:
+    global _is_timed
+    _is_timed = True
+    try:
+        yield
+    finally:
+        _is_timed = False
+
+
+def is_timed() -> bool:
+    """Lets a planted fault wait for the timed turns. How many calls come before them depends on the machine."""
+    return _is_timed

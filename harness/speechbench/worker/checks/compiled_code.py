@@ -21,14 +21,15 @@ from .log import CheckLog
 RAN = "compiled code ran"
 WITHIN_LIMIT = "under the recompile limit"
 NOT_WHILE_TIMED = "nothing compiled while timed"
-# The second is its name before torch 2.7.
+# The function with which Dynamo tests its recompile limit. Before torch 2.7 it had the second name.
 _LIMIT_TESTS = ("exceeds_recompile_limit", "exceeds_cache_size_limit")
 
 
 class CompileWatch:
     """Until `torch.compile` is first called it costs nothing, not even the import of the compiler."""
 
-    def __init__(self) -> None:
+    def __init__(self, checks: CheckLog | None = None) -> None:
+        self._checks = checks or CheckLog()
         self.was_asked = False
         self.graphs = 0
         self.executions = 0
@@ -40,7 +41,7 @@ class CompileWatch:
             wrap(torch, "compile", self._on_compile)
 
     @contextlib.contextmanager
-    def guarding(self, ledger: CheckLog, doing: str, timed: bool = False) -> Iterator[None]:
+    def guarding(self, doing: str, timed: bool = False) -> Iterator[None]:
         """The calls in this block must run compiled code, if the backend asked for any."""
         executions, compilations = self.executions, self.compilations
         yield
@@ -48,22 +49,22 @@ class CompileWatch:
             return
         if self._limit_hit:
             reason = "torch.compile hit its recompile limit, after which it runs the function eagerly."
-            raise ledger.failed(WITHIN_LIMIT, "invalid", reason)
+            raise self._checks.failed(WITHIN_LIMIT, "invalid", reason)
         if self.executions == executions:
-            cause = (
-                f"the graphs that were compiled ({self.graphs}) were not called"
-                if self.graphs
-                else "its result was never called, Dynamo gave up, or compiling is switched off"
-            )
+            if self.graphs:
+                cause = f"the graphs that were compiled ({self.graphs}) were not called"
+            else:
+                cause = "its result was never called, Dynamo gave up, or compiling is switched off"
             reason = f"It calls torch.compile, but nothing compiled was executed in {doing}: {cause}."
-            raise ledger.failed(RAN, "invalid", reason)
+            raise self._checks.failed(RAN, "invalid", reason)
         if timed and self.compilations != compilations:
             reason = f"It compiled while timed, in {doing}, so that time includes the compiler's."
-            raise ledger.failed(NOT_WHILE_TIMED, "invalid", reason)
-        ledger.passed(RAN, f"graphs compiled: {self.graphs}; executions in {doing}: {self.executions - executions}")
-        ledger.passed(WITHIN_LIMIT, f"frames compiled: {self.attempts}")
+            raise self._checks.failed(NOT_WHILE_TIMED, "invalid", reason)
+        executed = self.executions - executions
+        self._checks.passed(RAN, f"graphs compiled: {self.graphs}; executions in {doing}: {executed}")
+        self._checks.passed(WITHIN_LIMIT, f"frames compiled: {self.attempts}")
         if timed:
-            ledger.passed(NOT_WHILE_TIMED, "no frame and no graph")
+            self._checks.passed(NOT_WHILE_TIMED, "no frame or graph was compiled")
 
     @property
     def compilations(self) -> int:
@@ -82,9 +83,8 @@ class CompileWatch:
         self.was_asked |= not _is_called_by_a_librarys_import()
         if not self._is_hooked:
             self._is_hooked = True
-            wrap(
-                importlib.import_module("torch._dynamo.output_graph").OutputGraph, "call_user_compiler", self._on_graph
-            )
+            graphs = importlib.import_module("torch._dynamo.output_graph")
+            wrap(graphs.OutputGraph, "call_user_compiler", self._on_graph)
             frames = importlib.import_module("torch._dynamo.convert_frame")
             wrap(frames, next(name for name in _LIMIT_TESTS if hasattr(frames, name)), self._on_frame)
         return original(*arguments, **options)
@@ -114,6 +114,7 @@ def _is_called_by_a_librarys_import() -> bool:
 
 
 def wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
+    """Send the calls of `owner.name` to `hook`, which gets the original function as its first argument."""
     original = getattr(owner, name)
 
     @functools.wraps(original)

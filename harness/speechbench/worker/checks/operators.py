@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_flatten, tree_map
 
+from ...contract.backend import FallBack
 from ..loaded_backend import LoadedBackend
-from .log import CheckLog
 from .placement import OperatorWatch
 
 CHECK = "operators on the device"
@@ -40,7 +40,9 @@ class OperatorAudit(OperatorWatch):
     def _on_cpu(self, func: Any, args: Any, kwargs: Any) -> Any:
         def to(device: torch.device) -> Any:
             def move(value: Any) -> Any:
-                return value.to(device) if torch.is_tensor(value) else device if type(value) is torch.device else value
+                if torch.is_tensor(value):
+                    return value.to(device)
+                return device if type(value) is torch.device else value
 
             return move
 
@@ -51,21 +53,24 @@ class OperatorAudit(OperatorWatch):
 
 
 def has_kernel(operator: str, device_type: str) -> bool:
-    """One that runs without a kernel of its own does so through the device's fallback, which is the CPU."""
+    """An operator that runs although it has no kernel for the device has gone through torch's fallback to the CPU."""
     keys = (torch._C._dispatch_key_for_device(device_type), *_FOR_ANY_DEVICE)
     with contextlib.suppress(RuntimeError):  # Some operators, such as prim::device, are not the dispatcher's.
         return any(torch._C._dispatch_has_kernel_for_dispatch_key(operator, key) for key in keys)
     return True
 
 
-def audit_operators(rig: LoadedBackend, ledger: CheckLog) -> list[str]:
-    """Notes for the row. Raises `Failure` if the device lacks any."""
-    audit, prepared = OperatorAudit(rig.device.torch_device), rig.prepare(0, 1)
-    with contextlib.suppress(Exception), rig.compiling.eagerly(), audit:  # What was found until then still holds.
-        rig.call(prepared, "the audit of its operators")
-    fallen_back = f"These fall back on the CPU: {', '.join(sorted(audit.fallen_back))}." * bool(audit.fallen_back)
+def audit_operators(loaded: LoadedBackend) -> list[str]:
+    """Returns notes for the row. Raises `Failure` if the device lacks an operator."""
+    audit, prepared = OperatorAudit(loaded.device.torch_device), loaded.prepare(0, 1)
+    # If the step fails, what was found until then still holds.
+    with contextlib.suppress(Exception), loaded.compiling.eagerly(), audit:
+        loaded.call(prepared, "the audit of its operators")
+    notes: list[str] = []
+    if audit.fallen_back:
+        notes.append(FallBack(f"These fall back on the CPU: {', '.join(sorted(audit.fallen_back))}."))
     if audit.missing:
-        reason = f"The device {rig.device.type} lacks these operators: {', '.join(sorted(audit.missing))}."
-        raise ledger.failed(CHECK, "unsupported", f"{reason} {fallen_back}".strip())
-    ledger.passed(CHECK, fallen_back or "each has a kernel there")
-    return [fallen_back] if fallen_back else []
+        reason = f"The device {loaded.device.type} lacks these operators: {', '.join(sorted(audit.missing))}."
+        raise loaded.checks.failed(CHECK, "unsupported", " ".join([reason, *notes]))
+    loaded.checks.passed(CHECK, " ".join(notes) or "every operator has a kernel for the device")
+    return notes

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ...contract.backend import DTYPES
+from ...contract.backend import DTYPES, FallBack
 from ...failure import describe
+from ...protocol import WhatRan
 from ..loaded_backend import LoadedBackend
 from .log import CheckLog
 
 CHECK = "device and dtype as declared"
-# Scalars, masks and other small change in another dtype say nothing about where the work is done.
+# Scalars, masks and other small tensors say nothing about where the work is done.
 _SIGNIFICANT_SHARE = 0.01
+# A backend that declares int8 may also compute in any floating-point dtype of 16 bits, and in float8_e4m3.
 _INT8_STEP = 2.0**-3
 
 
@@ -44,8 +48,8 @@ class Observer(OperatorWatch):
                 self._largest[key] = max(self._largest.get(key, 0), tensor.numel())
         return result
 
-    def judge(self, precision: str, dtype: str, device_type: str, ledger: CheckLog) -> list[str]:
-        """Notes for the row. Raises `Failure` for what would make its label a lie."""
+    def judge(self, precision: str, dtype: str, device_type: str, checks: CheckLog) -> list[str]:
+        """Returns notes for the row. Raises `Failure` if the row's precision or device would be untrue."""
         threshold = max(self._largest.values(), default=0) * _SIGNIFICANT_SHARE
         seen = [key for key, size in self._largest.items() if size >= threshold and key[1] != "meta"]
         if not seen:
@@ -56,29 +60,44 @@ class Observer(OperatorWatch):
         for name, step in sorted(steps.items()):
             if step > allowed:
                 reason = f"It computes in {name} in a run labelled {precision}. Declare that with PRECISION."
-                raise ledger.failed(CHECK, "invalid", reason)
+                raise checks.failed(CHECK, "invalid", reason)
         if set(devices) - {device_type, "cpu"} or device_type not in devices:
             reason = f"It computes on {' and '.join(devices)} in a run labelled {device_type}."
-            raise ledger.failed(CHECK, "invalid", reason)
-        ledger.passed(CHECK, f"its large tensors are {', '.join(sorted(steps))}, on {' and '.join(devices)}")
+            raise checks.failed(CHECK, "invalid", reason)
+        checks.passed(CHECK, f"its large tensors are {', '.join(sorted(steps))}, on {' and '.join(devices)}")
         finer = [name for name, step in sorted(steps.items()) if step < _step(dtype)]
-        notes = [f"It computes partly in {' and '.join(finer)}."] if finer else []
-        return notes + (["It computes partly on the CPU."] if len(devices) > 1 else [])
+        notes = []
+        if finer:
+            notes.append(f"It computes partly in {' and '.join(finer)}.")
+        if len(devices) > 1:
+            notes.append(FallBack("It computes partly on the CPU."))
+        return notes
 
 
-def account_for_what_ran(rig: LoadedBackend, ledger: CheckLog) -> list[str]:
-    """Notes for the row. It comes last of all, since watching operators changes what autograd and compilers do."""
-    rig.calling("its account of what ran")
-    notes = [*rig.backend.notes(), *(rig.optimizer.notes() if rig.optimizer else [])]
-    prepared, observer = rig.prepare(0, 1), Observer()
+def account_for_what_ran(loaded: LoadedBackend, versions: Mapping[str, str], last_notes: Sequence[str] = ()) -> WhatRan:
+    """This comes after every other call, because watching operators changes what autograd and compilers do."""
+    inputs_hash = loaded.inputs.given_hash()
+    loaded.calling("its account of what ran")
+    notes = list(loaded.backend.notes())
+    if loaded.optimizer:
+        notes += loaded.optimizer.notes()
+    prepared, observer = loaded.prepare(0, 1), Observer()
     try:
-        with rig.compiling.eagerly(), observer:
-            rig.call(prepared, "the observation of its operators")
+        with loaded.compiling.eagerly(), observer:
+            loaded.call(prepared, "the observation of its operators")
     except Exception as error:
         traceback.print_exc()
-        return [*notes, f"Its device and dtype could not be observed ({describe(error)})."]
-    return notes + observer.judge(rig.precision, rig.backend.setup.dtype, rig.device.type, ledger)
+        notes.append(FallBack(f"Its device and dtype could not be observed ({describe(error)})."))
+    else:
+        notes += observer.judge(loaded.precision, loaded.backend.setup.dtype, loaded.device.type, loaded.checks)
+    return with_notes(WhatRan(inputs_hash=inputs_hash, versions=versions), [*notes, *last_notes])
+
+
+def with_notes(what_ran: WhatRan, notes: Sequence[str]) -> WhatRan:
+    fall_backs = [note for note in notes if isinstance(note, FallBack)]
+    return replace(what_ran, notes=[*what_ran.notes, *notes], fall_backs=[*what_ran.fall_backs, *fall_backs])
 
 
 def _step(dtype: str) -> float:
+    """The relative distance between neighbouring values of this dtype."""
     return float(torch.finfo(getattr(torch, DTYPES[dtype])).eps)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import time
 from typing import NamedTuple
 
 from ...contract.backend import Arrays
 from ...units import format_seconds
 from ..inputs import ROTATION, UNSEEN
 from ..loaded_backend import LoadedBackend
-from .log import CheckLog
+from ..timing import now
 
 FINISHED = "finished when the clock stopped"
 NOT_REMEMBERED = "as fast on unseen inputs"
-# A fault shows on every input. A busy machine, where one step may take three times as long as the next, shows the same
-# gap now and then, even three times running.
-_RUNNING_TRIALS = 3
+# A real fault shows a gap in every trial. On a busy machine one step may take three times as long as the next, so an
+# honest backend can show a gap too, even three times in a row. More trials then have to confirm it.
+_UNBROKEN_TRIALS = 3
 _CONFIRMING_TRIALS = 4
 _SMALLEST_GAP_S = 1e-3
 _SMALLEST_GAP_SHARE = 0.5
@@ -23,31 +22,31 @@ _SMALLEST_GAP_SHARE = 0.5
 
 class Trial(NamedTuple):
     step_s: float
-    #: How much longer reading the outputs took straight after the wait than when idle.
+    #: How much longer the first read of the outputs took than a second one.
     late_s: float
 
 
-def try_unseen(rig: LoadedBackend, variant: int) -> tuple[Trial, Arrays]:
-    call = rig.call(rig.prepare(0, variant), "a call on unseen values")
-    start = time.perf_counter()
-    answer = rig.read(call.outputs)
-    middle = time.perf_counter()
-    rig.read(call.outputs)
-    return Trial(call.seconds, (middle - start) - (time.perf_counter() - middle)), answer
+def try_unseen(loaded: LoadedBackend, variant: int) -> tuple[Trial, Arrays]:
+    call = loaded.call(loaded.prepare(0, variant), "a call on unseen values")
+    start = now()
+    answer = loaded.read(call.outputs)
+    middle = now()
+    loaded.read(call.outputs)
+    return Trial(call.seconds, (middle - start) - (now() - middle)), answer
 
 
-def guard_times(rig: LoadedBackend, trial: Trial, seen_s: float | None, ledger: CheckLog) -> None:
+def guard_times(loaded: LoadedBackend, trial: Trial, seen_s: float | None) -> None:
     """`seen_s` is the step's time on values seen before, if any was timed. Raises `Failure` if a guard fires."""
     repeated_s = seen_s or 0.0
     # For each trial, what its gap says of the backend, or None if it showed none.
     late: list[str | None] = []
     slower: list[str | None] = []
-    for attempt in range(_RUNNING_TRIALS + _CONFIRMING_TRIALS):
+    for attempt in range(_UNBROKEN_TRIALS + _CONFIRMING_TRIALS):
         if attempt:
             # The two are timed next to each other, so that a busy spell on the machine slows both.
-            rig.feed.placed(0, UNSEEN + attempt)
-            repeated_s = rig.call(rig.prepare(0, ROTATION[0]), "a call on values seen before").seconds
-            trial, _ = try_unseen(rig, UNSEEN + attempt)
+            loaded.inputs.placed(0, UNSEEN + attempt)
+            repeated_s = loaded.call(loaded.prepare(0, ROTATION[0]), "a call on values seen before").seconds
+            trial, _ = try_unseen(loaded, UNSEEN + attempt)
         times = f"{format_seconds(trial.step_s)} on new values, {format_seconds(repeated_s)} on values seen before"
         overrun = (
             f"Its work went on for {format_seconds(max(trial.late_s, 0))} after the clock had stopped at "
@@ -60,16 +59,17 @@ def guard_times(rig: LoadedBackend, trial: Trial, seen_s: float | None, ledger: 
             break
     for name, gaps in ((FINISHED, late), (NOT_REMEMBERED, slower)):
         if reason := _persisting(gaps):
-            raise ledger.failed(name, "invalid", reason)
-    ledger.passed(FINISHED, f"a read after the wait took {format_seconds(max(trial.late_s, 0))} more than an idle one")
+            raise loaded.checks.failed(name, "invalid", reason)
+    late_by = format_seconds(max(trial.late_s, 0))
+    loaded.checks.passed(FINISHED, f"reading the outputs after the wait took {late_by} more than reading them again")
     if seen_s is not None:
-        ledger.passed(NOT_REMEMBERED, times)
+        loaded.checks.passed(NOT_REMEMBERED, times)
 
 
 def _persisting(gaps: list[str | None]) -> str | None:
     """The latest gap, if it persists. One confirming trial may miss, since noise can also hide a gap that is there."""
     shown = [gap for gap in gaps if gap]
-    return shown[-1] if all(gaps[:_RUNNING_TRIALS]) and len(gaps) - len(shown) <= 1 else None
+    return shown[-1] if all(gaps[:_UNBROKEN_TRIALS]) and len(gaps) - len(shown) <= 1 else None
 
 
 def _is_gap(gap_s: float, step_s: float) -> bool:

@@ -9,6 +9,7 @@ import torch
 from ...backends import onednn
 from ...contract.backend import DTYPES
 from ...contract.device import Device
+from ...protocol import BestRates, MeasureCeiling
 from ..timing import repeat_for, time_call
 
 _SIZES = (256, 512, 1024, 2048, 4096, 8192)
@@ -16,33 +17,31 @@ _SIZES = (256, 512, 1024, 2048, 4096, 8192)
 _LONG_ENOUGH_S = 0.008
 _SECONDS_EACH = 0.3
 _SMALLEST_TRUSTED = 1024
-# Larger than the caches.
+# The copy has to be larger than the caches.
 _COPY_BYTES = 2**28
 
 
-def measure_ceilings(device: str, dtype: str, threads: int) -> dict[str, Any]:
-    torch.set_num_threads(threads)
-    opened = Device(device)
+def measure_ceiling(request: MeasureCeiling) -> BestRates:
+    torch.set_num_threads(request.threads)
+    opened = Device(request.device)
 
     def best_seconds(work: Callable[[Any], Any], operand: torch.Tensor, seconds: float) -> float:
         work(operand)
-        # The best, since noise only ever lowers a ceiling.
+        # The best time counts, because noise only ever lowers a ceiling.
         return min(repeat_for(seconds, lambda: time_call(work, operand, opened.synchronize)[0], 1000))
 
     for size in _SIZES:
-        matrix = torch.rand(size, size, device=opened.torch_device).to(getattr(torch, DTYPES[dtype]))
+        matrix = torch.rand(size, size, device=opened.torch_device).to(getattr(torch, DTYPES[request.dtype]))
         # On a busy machine a small product waits a whole time slice for its other threads, and only seems long.
         if best_seconds(_product, matrix, 0) > (_LONG_ENOUGH_S if size >= _SMALLEST_TRUSTED else _SECONDS_EACH / 3):
             break
     product_s = best_seconds(_product, matrix, _SECONDS_EACH)
     pair = torch.ones(2, _COPY_BYTES // 4, device=opened.torch_device)
     copy_s = best_seconds(lambda both: both[0].copy_(both[1]), pair, _SECONDS_EACH)
-    found = {"flops": 2 * size**3 / product_s, "bytes": 2 * _COPY_BYTES / copy_s}
+    flops, onednn_rate = 2 * size**3, None
     if onednn.takes(matrix):
-        found["onednn_flops"] = (
-            2 * size**3 / best_seconds(lambda each: onednn.linear(each, each), matrix, _SECONDS_EACH)
-        )
-    return found
+        onednn_rate = flops / best_seconds(lambda each: onednn.linear(each, each), matrix, _SECONDS_EACH)
+    return BestRates(flops / product_s, 2 * _COPY_BYTES / copy_s, onednn_rate)
 
 
 def _product(matrix: torch.Tensor) -> torch.Tensor:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import time
-from typing import Any
-
 import torch
 
 from ...contract.device import Device
+from ...protocol import CheckDevice, CheckResult
 from ...units import format_seconds, format_size
+from ..timing import now
 from .memory import measure_peak
 
 _WORK_S = 0.1
@@ -18,10 +17,12 @@ _BLOCK_BYTES = 256 * 2**20
 _PROBE_WITHIN = 0.05
 
 
-def check_device(name: str) -> list[dict[str, Any]]:
-    device = Device(name)
-    findings = {"waits": check_wait(device), "memory probe": check_memory_probe(device)}
-    return [{"name": f"{name}: {key}", "passed": ok, "detail": detail} for key, (ok, detail) in findings.items()]
+def check_device(request: CheckDevice) -> list[CheckResult]:
+    device = Device(request.device)
+    return [
+        CheckResult(f"{device.name}: waits", *check_wait(device)),
+        CheckResult(f"{device.name}: memory probe", *check_memory_probe(device)),
+    ]
 
 
 def check_wait(device: Device) -> tuple[bool, str]:
@@ -30,14 +31,14 @@ def check_wait(device: Device) -> tuple[bool, str]:
     matrix = torch.full((size, size), 1 / size, device=device.torch_device)
 
     def trial(products: int) -> tuple[float, float, float]:
-        start, result = time.perf_counter(), matrix
+        start, result = now(), matrix
         for _ in range(products):
             result = result @ matrix
-        queued = time.perf_counter()
+        queued = now()
         device.synchronize()
-        waited = time.perf_counter()
+        waited = now()
         result[0, 0].item()
-        return queued - start, waited - start, time.perf_counter() - waited
+        return queued - start, waited - start, now() - waited
 
     trial(1)
     products = 1

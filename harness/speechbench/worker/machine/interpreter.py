@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ...contract.device import Device, device_count, device_types
+from ...protocol import InterpreterFacts
 
 _NUMERIC_FLAGS = {
     "any": ("mkldnn.enabled", "mkldnn.matmul.fp32_precision"),
@@ -26,7 +27,7 @@ _NUMERIC_FLAGS = {
 }
 
 
-def describe_interpreter() -> dict[str, Any]:
+def describe_interpreter() -> InterpreterFacts:
     types = device_types()
     devices = {}
     for device_type in [*types[1:], "cpu"]:
@@ -35,12 +36,7 @@ def describe_interpreter() -> dict[str, Any]:
             devices[name] = Device(name).describe()
     toolkits = {"ROCm": "hip", "CUDA": "cuda", "oneAPI": "xpu"}
     built_for = [f"{name} {version}" for name, key in toolkits.items() if (version := getattr(torch.version, key, ""))]
-    return {
-        **versions(),
-        "toolkit": built_for[0] if built_for else None,
-        "devices": devices,
-        "device_types": types,
-    }
+    return InterpreterFacts(**versions(), toolkit=next(iter(built_for), None), devices=devices, device_types=types)
 
 
 def versions() -> dict[str, str]:

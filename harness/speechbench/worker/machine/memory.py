@@ -20,11 +20,11 @@ _SCAN_EVERY_S = 0.01
 
 @dataclass
 class Peak:
-    """None is unknown. Memory readers say 0 for that, and no step runs in no memory."""
+    """None means unknown. A reading of 0 is taken for unknown too, because every step needs some memory."""
 
     added_bytes: int | None = None
     reserved_bytes: int | None = None
-    #: Sampled, so that a brief peak may have been missed.
+    #: Whether the memory was sampled, so that a brief peak may have been missed.
     is_lower_bound: bool = False
 
 
@@ -53,7 +53,7 @@ def measure_peak(device: Device, of_children: bool = False) -> Iterator[Peak]:
 
 
 def resident_bytes() -> int:
-    """0 if unknown."""
+    """Returns 0 where it cannot be read."""
     with contextlib.suppress(OSError, KeyError):
         return _status()["VmRSS"]
     with contextlib.suppress(ImportError):  # Another interpreter may lack it.
@@ -134,7 +134,8 @@ def _children_bytes() -> int:
         for child in own.children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 # Until it has started its program, a child shows this process's memory.
-                total += child.memory_info().rss if child.cmdline() != own.cmdline() else 0
+                if child.cmdline() != own.cmdline():
+                    total += child.memory_info().rss
     return total
 
 

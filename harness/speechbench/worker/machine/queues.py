@@ -1,4 +1,4 @@
-"""The queues of someone else's process: the accelerators that its torch uses, and JAX. Neither is imported here."""
+"""The work that a user's own process has queued on torch's accelerators or in JAX. Neither is imported here."""
 
 from __future__ import annotations
 
@@ -15,14 +15,17 @@ _ANSWER_S = 5e-4
 
 
 def torch_devices_in_use() -> list[str]:
-    """Asking starts no device."""
-    torch, found = sys.modules.get("torch"), []
-    for kind in device_types()[1:] if torch else ():
-        module = getattr(torch, kind, None)
+    """This starts no device that is not yet in use."""
+    if "torch" not in sys.modules:
+        return []
+    found = []
+    for kind in device_types()[1:]:
+        module: Any = getattr(sys.modules["torch"], kind, None)
         with contextlib.suppress(AttributeError, RuntimeError):
             if kind == "mps":
-                found += ["mps"] * bool(module.is_available() and module.current_allocated_memory())  # type: ignore[union-attr]
-            elif module is not None and module.is_initialized():
+                if module.is_available() and module.current_allocated_memory():
+                    found.append("mps")
+            elif module.is_initialized():
                 current = module.current_device()
                 indices = [i for i in range(module.device_count()) if i == current or module.memory_reserved(i)]
                 found += [f"{kind}:{index}" for index in indices]
@@ -31,7 +34,11 @@ def torch_devices_in_use() -> list[str]:
 
 def wait_for_torch(device: str) -> None:
     kind, _, index = device.partition(":")
-    getattr(sys.modules["torch"], kind).synchronize(*[int(index)] if index and kind != "mps" else [])
+    module = getattr(sys.modules["torch"], kind)
+    if index and kind != "mps":
+        module.synchronize(int(index))
+    else:
+        module.synchronize()
 
 
 def wait_for_jax() -> None:
@@ -40,8 +47,11 @@ def wait_for_jax() -> None:
 
 
 def busy_queues() -> list[str]:
-    """Those that still have work. It waits only for a device that cannot be asked."""
-    return [device for device in torch_devices_in_use() if _torch_is_busy(device)] + ["JAX"] * jax_is_busy()
+    """The queues that still have work. To find out, it waits only for a device that cannot be asked."""
+    busy = [device for device in torch_devices_in_use() if _torch_is_busy(device)]
+    if jax_is_busy():
+        busy.append("JAX")
+    return busy
 
 
 def jax_is_busy() -> bool:
@@ -75,15 +85,15 @@ def _jax_has_started() -> bool:
 
 
 def _jax_answers() -> list[Any]:
-    """A trifle on each device. It queues behind all earlier work, even work whose result was thrown away."""
+    """Start a tiny sum on each device. It queues behind all earlier work, even work whose result was dropped."""
     if not _jax_has_started():
         return []
     with sys.modules["jax"].ensure_compile_time_eval():  # A clock may be read in a function that is being traced.
-        add_one, trifles = _jax_trifles()
-        return [add_one(each) for each in trifles]
+        add_one, operands = _jax_tiny_sum()
+        return [add_one(each) for each in operands]
 
 
 @functools.cache
-def _jax_trifles() -> tuple[Any, list[Any]]:
+def _jax_tiny_sum() -> tuple[Any, list[Any]]:
     jax = sys.modules["jax"]
     return jax.jit(lambda x: x + 1), [jax.device_put(0, device) for device in jax.local_devices()]

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import time
 import traceback
-from collections.abc import Mapping
-from typing import Any
 
 from ...contract.backend import Arrays
 from ...failure import Failure, classify, describe, sentence
+from ...protocol import Conform, Conformed
 from ..checks.answers import AnswerChecker
-from ..checks.log import CheckLog
 from ..checks.operators import audit_operators
-from ..checks.placement import account_for_what_ran
+from ..checks.placement import account_for_what_ran, with_notes
 from ..inputs import ROTATION
 from ..loaded_backend import LoadedBackend
+from ..timing import now
 
 # Some answers go wrong only after many calls. A small case can afford them.
 _MOST_CALLS = 40
@@ -23,51 +21,60 @@ _CALLING_S = 0.1
 _SHORT_STEP_S = 0.25
 
 
-def conform(rig: LoadedBackend, references: Mapping[str, Any], ledger: CheckLog, may_refuse: bool) -> dict[str, Any]:
-    """`may_refuse` takes a failed argument check in the first call for the backend's way of declining."""
-    judge, inputs = AnswerChecker(rig, references, ledger), rig.workload.inputs(0, 0)
-    first = _first_answer(rig, ledger, may_refuse)
-    expected = judge.expected(0, first)
+def conform(loaded: LoadedBackend, request: Conform) -> Conformed:
+    answers = AnswerChecker(loaded, request.references)
+    inputs = loaded.workload.inputs(0, 0)
+    first = _first_answer(loaded, request.may_refuse)
+    expected = answers.expected(0, first)
     try:
-        judge.check(first, 0, "first answer", "its first call")
+        answers.check(first, 0, "first answer", "its first call")
     except Failure as failure:
         if failure.status == "wrong":
-            _name_the_stage(judge, inputs, expected, failure)
+            _name_the_stage(answers, inputs, expected, failure)
         raise
 
-    start, calls, step_s = time.perf_counter(), 1, 0.0
-    while calls <= len(ROTATION) or (calls < _MOST_CALLS and time.perf_counter() - start < _CALLING_S):
-        variant, calls = ROTATION[calls % len(ROTATION)], calls + 1
-        with rig.compiling.guarding(ledger, f"call {calls}"):
-            call = rig.call(rig.prepare(0, variant), f"call {calls}")
-        judge.check(rig.read(call.outputs), variant, "later answers", f"call {calls}")
-        step_s = call.seconds
-        del call
-    judge.check_inputs_intact()
-    judge.check_further(inputs, expected)
+    step_s = _check_later_calls(loaded, answers)
+    answers.check_inputs_intact()
+    answers.check_further(inputs, expected)
     if step_s < _SHORT_STEP_S:
-        judge.check_refilled_inputs(ROTATION[1])
-    found = {"inputs_hash": rig.feed.given_hash(), "versions": rig.versions(), **rig.conditions()}
-    notes = account_for_what_ran(rig, ledger)
-    return {**found, "notes": notes + ([] if rig.device.is_cpu else audit_operators(rig, ledger))}
+        answers.check_refilled_inputs(ROTATION[1])
+    settings = loaded.torch_settings()
+    what_ran = account_for_what_ran(loaded, loaded.versions())
+    if not loaded.device.is_cpu:
+        what_ran = with_notes(what_ran, audit_operators(loaded))
+    return Conformed(what_ran, settings)
 
 
-def _first_answer(rig: LoadedBackend, ledger: CheckLog, may_refuse: bool) -> Arrays:
+def _first_answer(loaded: LoadedBackend, may_refuse: bool) -> Arrays:
     try:
-        return rig.read(rig.call(rig.prepare(0, 0), "its first call").outputs)
+        return loaded.answer(0, "its first call")
     except Exception as error:
         status = classify(error, "its first call").status
-        if status == "unsupported" and not rig.device.is_cpu:
-            audit_operators(rig, ledger)  # Its failure names all missing operators, and not only the first.
+        if status == "unsupported" and not loaded.device.is_cpu:
+            audit_operators(loaded)  # Its failure names all missing operators, and not only the first.
         if status == "crashed" and may_refuse and isinstance(error, (ValueError, AssertionError)):
             traceback.print_exc()
             raise Failure("unsupported", sentence(f"It refuses this case: {describe(error)}")) from error
         raise
 
 
-def _name_the_stage(judge: AnswerChecker, inputs: Arrays, expected: Arrays, failure: Failure) -> None:
+def _check_later_calls(loaded: LoadedBackend, answers: AnswerChecker) -> float:
+    """Returns the time of the last one."""
+    start, calls, step_s = now(), 1, 0.0
+    while calls <= len(ROTATION) or (calls < _MOST_CALLS and now() - start < _CALLING_S):
+        variant = ROTATION[calls % len(ROTATION)]
+        calls += 1
+        with loaded.compiling.guarding(f"call {calls}"):
+            call = loaded.call(loaded.prepare(0, variant), f"call {calls}")
+        answers.check(loaded.read(call.outputs), variant, "later answers", f"call {calls}")
+        step_s = call.seconds
+        del call
+    return step_s
+
+
+def _name_the_stage(answers: AnswerChecker, inputs: Arrays, expected: Arrays, failure: Failure) -> None:
     with contextlib.suppress(Exception):  # The wrong answer remains the finding.
         try:
-            judge.check_further(inputs, expected)
+            answers.check_further(inputs, expected)
         except Failure as cause:
             failure.reason = f"{cause.reason} {failure.reason}"

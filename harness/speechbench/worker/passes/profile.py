@@ -6,8 +6,7 @@ import bisect
 import contextlib
 import statistics
 import tempfile
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,11 @@ from torch.profiler import ProfilerActivity
 from ...contract.stages import listening
 from ...failure import Failure
 from ...io.files import write_atomically
+from ...protocol import OperatorTime, Profiled, TakeProfile
 from ..inputs import ROTATION
 from ..loaded_backend import LoadedBackend
 
-# Followed by the step's number. torch's own range has one too, but it is off by one in some versions.
+# The step's number follows. torch's own range has a number too, but in some versions that is off by one.
 _STEP_RANGE = "speechbench step "
 _TORCH_STEP_RANGE = "ProfilerStep"
 _MOST_OPERATORS = 200
@@ -32,20 +32,20 @@ def planned_steps(wait: int, warmup: int, active: int, repeat: int) -> list[int]
     return [step for step in range(cycle * repeat) if step % cycle >= wait + warmup]
 
 
-def profile(rig: LoadedBackend, schedule: Mapping[str, int], folder: str, trace_stem: str) -> dict[str, Any]:
-    planned = planned_steps(**schedule)
-    on_device = device_activity(rig.device.type)
-    cycles = _Cycles(rig, Path(folder), trace_stem)
+def profile(loaded: LoadedBackend, request: TakeProfile) -> Profiled:
+    planned = planned_steps(**request.schedule)
+    on_device = device_activity(loaded.device.type)
+    cycles = _Cycles(loaded, Path(request.folder), request.trace_stem)
 
     def run(step: int, doing: str) -> float:
-        batch, variant = step % rig.workload.batches, ROTATION[step % len(ROTATION)]
-        prepared = rig.prepare(batch, variant)
-        rig.wait()
+        batch, variant = step % loaded.workload.batches, ROTATION[step % len(ROTATION)]
+        prepared = loaded.prepare(batch, variant)
+        loaded.wait()
         with torch.profiler.record_function(f"{_STEP_RANGE}{step}"):
-            return rig.call(prepared, doing).seconds
+            return loaded.call(prepared, doing).seconds
 
-    rig.chore("the preparation of inputs")
-    rig.feed.preload()
+    loaded.chore("the preparation of inputs")
+    loaded.inputs.preload()
     run(1, "its first call")
     plain_s = [run(step, "a call before the profile") for step in planned]
     profiled_s = []
@@ -53,41 +53,39 @@ def profile(rig: LoadedBackend, schedule: Mapping[str, int], folder: str, trace_
         listening(cycles.stage_range),
         torch.profiler.profile(
             activities=[ProfilerActivity.CPU, *on_device],
-            schedule=torch.profiler.schedule(**schedule),
+            schedule=torch.profiler.schedule(**request.schedule),
             on_trace_ready=cycles.keep,
             record_shapes=True,
         ) as profiler,
     ):
         for step in range(planned[-1] + 1):
             profiled_s.append(run(step, "a profiled call"))
-            rig.chore("the profiler's own work")
+            loaded.chore("the profiler's own work")
             profiler.step()
     if cycles.steps != planned:
         raise Failure("invalid", f"The profiler recorded steps {cycles.steps}, where {planned} were planned.")
-    return {
-        "planned_steps": planned,
-        "recorded_steps": cycles.steps,
-        "sorted_by": "device" if on_device else "cpu",
-        "operators": cycles.operators(by_device=bool(on_device)),
-        "overhead": statistics.median(profiled_s[step] / plain for step, plain in zip(planned, plain_s)) - 1,
-        "traces": cycles.traces,
-    }
+    return Profiled(
+        planned_steps=planned,
+        recorded_steps=cycles.steps,
+        sorted_by="device" if on_device else "cpu",
+        operators=cycles.operators(by_device=bool(on_device)),
+        overhead=statistics.median(profiled_s[step] / plain for step, plain in zip(planned, plain_s)) - 1,
+        traces=cycles.traces,
+    )
 
 
-def eager_share(rig: LoadedBackend) -> float | None:
+def eager_share(loaded: LoadedBackend) -> float | None:
     """The share of a step that is spent in torch's own operators, inside compiled graphs or outside."""
-    on_device = device_activity(rig.device.type)
-    if not (rig.device.is_cpu or on_device):
-        return None
-    prepared = rig.prepare(0, ROTATION[0])
+    on_device = device_activity(loaded.device.type)
+    prepared = loaded.prepare(0, ROTATION[0])
     with torch.profiler.profile(activities=[ProfilerActivity.CPU, *on_device]) as profiler:
-        seconds = rig.call(prepared, "a profiled call").seconds
-    rig.chore("the profiler's own work")
+        seconds = loaded.call(prepared, "a profiled call").seconds
+    loaded.chore("the profiler's own work")
     events = _host_events(profiler)
     operators = [event for event in events if event.name.startswith("aten::")]
-    if rig.device.is_cpu:
+    if loaded.device.is_cpu:
         return min(1.0, float(sum(event.self_cpu_time_total for event in operators)) * 1e-6 / seconds)
-    device_s = sum(map(_device_seconds, events))
+    device_s = sum(map(_device_seconds, events))  # It is 0 on a device that the profiler cannot see into.
     return sum(map(_device_seconds, operators)) / device_s if device_s else None
 
 
@@ -111,44 +109,47 @@ def device_activity(device_type: str) -> list[Any]:
 class _Cycles:
     """Gathers each cycle as it ends. The profiler itself keeps only the last."""
 
-    def __init__(self, rig: LoadedBackend, folder: Path, trace_stem: str) -> None:
-        self._rig = rig
+    def __init__(self, loaded: LoadedBackend, folder: Path, trace_stem: str) -> None:
+        self._loaded = loaded
         self._folder = folder
         self._trace_stem = trace_stem
         self._stages: set[str] = set()
-        self._totals: dict[str, list[float]] = defaultdict(lambda: [0, 0.0, 0.0])
+        self._calls: Counter[str] = Counter()
+        self._cpu_s: dict[str, float] = defaultdict(float)
+        self._device_s: dict[str, float] = defaultdict(float)
         self.steps: list[int] = []
         self.traces: list[str] = []
 
     def stage_range(self, name: str) -> contextlib.AbstractContextManager[None]:
         self._stages.add(name)
-        return self._rig.device.profiler_range(name)
+        return self._loaded.device.profiler_range(name)
 
     def keep(self, profiler: Any) -> None:
         self._save_trace(profiler)
         events = _host_events(profiler)
         steps = [event for event in events if event.name.startswith(_STEP_RANGE)]
         self.steps += sorted(int(event.name.removeprefix(_STEP_RANGE)) for event in steps)
-        # By time and not by parent: backward runs on another thread, and inputs are prepared between the ranges.
+        # An event belongs to the step in whose time it lies. Its parent would not tell: backward has its own thread.
         spans = sorted((event.time_range.start, event.time_range.end) for event in steps)
         for event in events:
             index = bisect.bisect(spans, (event.time_range.start, float("inf"))) - 1
             if index >= 0 and event.time_range.end <= spans[index][1] and not event.name.startswith(_TORCH_STEP_RANGE):
-                totals = self._totals[self._title(event.name)]
-                totals[0] += 1
-                totals[1] += event.self_cpu_time_total * 1e-6
-                totals[2] += _device_seconds(event)
+                title = self._title(event.name)
+                self._calls[title] += 1
+                self._cpu_s[title] += event.self_cpu_time_total * 1e-6
+                self._device_s[title] += _device_seconds(event)
 
-    def operators(self, by_device: bool) -> list[dict[str, Any]]:
-        ranked = sorted(self._totals.items(), key=lambda item: -item[1][2 if by_device else 1])
-        steps = len(self.steps)
-        return [
-            {"name": name, "calls": n / steps, "cpu_s": cpu / steps, "device_s": device / steps if by_device else None}
-            for name, (n, cpu, device) in ranked[:_MOST_OPERATORS]
-        ]
+    def operators(self, by_device: bool) -> list[OperatorTime]:
+        """The costliest operators, with their calls and times per step."""
+        costs = self._device_s if by_device else self._cpu_s
+        steps, found = len(self.steps), []
+        for name in sorted(costs, key=costs.__getitem__, reverse=True)[:_MOST_OPERATORS]:
+            device_s = self._device_s[name] / steps if by_device else None
+            found.append(OperatorTime(name, self._calls[name] / steps, self._cpu_s[name] / steps, device_s))
+        return found
 
     def _title(self, name: str) -> str:
-        """A range's own time is Python, or a library that torch does not dispatch."""
+        """The time that a range spends outside operators goes to Python, or to a library other than torch."""
         if name.startswith(_STEP_RANGE):
             return "(outside operators and stages)"
         return f"(outside operators, in {name})" if name in self._stages else name

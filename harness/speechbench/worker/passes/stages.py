@@ -1,10 +1,9 @@
-"""The stage pass: the step again, waiting for the device around each stage."""
+"""The stage pass: the step is run again, with a wait for the device before and after each stage."""
 
 from __future__ import annotations
 
 import contextlib
 import statistics
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Callable
@@ -12,12 +11,12 @@ from typing import Callable
 from ...contract.stages import listening
 from ..inputs import ROTATION
 from ..loaded_backend import LoadedBackend
-from ..timing import repeat_for
+from ..timing import now, repeat_for
 
-_MOST_PASSES = 50
-# The first pass may still be cold, which a median of three outvotes. A long pass is not worth repeating.
-_FEWEST_PASSES = 3
-_LONG_PASS_S = 1.0
+MOST_STAGE_SAMPLES = 50
+# The first sample may still be cold, which a median of three hides. A long sample is not worth repeating for that.
+_FEWEST_SAMPLES = 3
+_LONG_SAMPLE_S = 1.0
 
 
 class StageClock:
@@ -26,6 +25,7 @@ class StageClock:
     def __init__(self, wait: Callable[[], None]) -> None:
         self._wait = wait
         self._open: list[str] = []
+        #: The stages that have others inside them.
         self.divided: set[str] = set()
         self.seconds: dict[str, float] = defaultdict(float)
 
@@ -34,41 +34,41 @@ class StageClock:
         self.seconds[name] += 0.0  # Stages are listed in the order in which they begin.
         self._wait()
         self._open.append(name)
-        start = time.perf_counter()
+        start = now()
         try:
             yield
             self._wait()
         finally:
-            elapsed = time.perf_counter() - start
+            elapsed = now() - start
             self.seconds[self._open.pop()] += elapsed
             if self._open:
                 self.seconds[self._open[-1]] -= elapsed
                 self.divided.add(self._open[-1])
 
 
-def time_stages(rig: LoadedBackend, seconds: float) -> tuple[dict[str, float], float]:
-    """The median time of each stage and of the whole, per step."""
+def time_stages(loaded: LoadedBackend, seconds: float) -> tuple[dict[str, float], float]:
+    """Returns the median time per step of each stage, and of the whole step."""
     clocks: list[StageClock] = []
-    batches = rig.workload.batches
+    batches = loaded.workload.batches
 
-    def one_pass() -> float:
-        clocks.append(StageClock(rig.wait))
+    def sample() -> float:
+        clocks.append(StageClock(loaded.wait))
         total = 0.0
         for batch in range(batches):
-            prepared = rig.prepare(batch, ROTATION[len(clocks) % len(ROTATION)])
+            prepared = loaded.prepare(batch, ROTATION[len(clocks) % len(ROTATION)])
             with listening(clocks[-1]):
-                total += rig.call(prepared, "the stage pass").seconds
+                total += loaded.call(prepared, "the stage pass").seconds
             del prepared
         return total / batches
 
-    totals = repeat_for(seconds, one_pass, _MOST_PASSES)
-    while len(totals) < _FEWEST_PASSES and totals[-1] * batches < _LONG_PASS_S:
-        totals.append(one_pass())
+    totals = repeat_for(seconds, sample, MOST_STAGE_SAMPLES)
+    while len(totals) < _FEWEST_SAMPLES and totals[-1] * batches < _LONG_SAMPLE_S:
+        totals.append(sample())
     return {name: each / batches for name, each in median_stages(clocks).items()}, statistics.median(totals)
 
 
 def median_stages(clocks: Sequence[StageClock]) -> dict[str, float]:
     names = dict.fromkeys(name for clock in clocks for name in clock.seconds)
-    # What is left of a stage with others inside it must not pass for the whole of it in another row.
+    # What is left of a divided stage gets another title, so that it is not compared with the whole stage in another row.
     titles = {name: f"{name} (rest)" if any(name in clock.divided for clock in clocks) else name for name in names}
     return {titles[name]: statistics.median(clock.seconds[name] for clock in clocks) for name in names}
