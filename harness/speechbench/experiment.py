@@ -15,13 +15,16 @@ from .plan.model import BackendConfig, Plan, PlannedCase, PublishedRow
 from .plan.parameters import Parameter
 from .plan.request import Request
 from .process.machine import free_memory
-from .process.worker_process import Limits, WorkerProcess
+from .process.watchdog import Limits
+from .process.worker_process import WorkerProcess
+from .protocol import CallFunction
 from .results.folder import LOGS, claim, file_stem, new_folder
 from .results.model import Results, Row
 from .results.privacy import without_private_data
 from .results.storage import as_stored
-from .run.benchmark import run_benchmark
+from .run.execute import run_plan
 from .run.pipeline import Listener
+from .run.rows import with_files_under
 from .run.servers import ForkServers, key_of
 
 __all__ = [
@@ -69,7 +72,10 @@ class Experiment:
         return self.request.device or self.hosts.best_device(None)
 
     def plan(self, suite: str, own: Mapping[str, BackendEntry] | None = None, **flags: Any) -> Plan:
-        """`flags` are those of a `Request`, and the user's win. `own` are backends that the suite lacks."""
+        """Plan a run of `suite`. `flags` are fields of a `Request`, and the user's own flags take precedence.
+
+        `own` adds backends that the suite does not have.
+        """
         given = {key: value for key in ("rounds", "timeout") if (value := getattr(self.request, key))}
         request = Request(
             suite, threads=self.request.threads, device=self.device, memory_limit=self.request.memory_limit
@@ -77,16 +83,17 @@ class Experiment:
         return build_plan(replace(request, **{**flags, **given}), self.hosts, own)
 
     def run(self, title: str, plan: Plan) -> Results:
-        """In a folder of its own. Its rows go by `title` in place of their suite, so that two runs can be joined."""
+        """Run a plan in a subfolder. Its rows carry `title` as their suite, so that several runs can be joined."""
         name = f"runs/{file_stem(title.replace(' ', '-').replace(',', ''))}"
-        results = run_benchmark(plan, self.hosts, self.folder / name, False, self.progress)
-        move_files_under(name, results.results)
+        results = run_plan(plan, self.hosts, self.folder / name, False, self.progress)
+        results.results = [with_files_under(name, row) for row in results.results]
         return titled(results, title)
 
     def call(self, title: str, function: str, plan: Plan, arm: BackendConfig | None = None, /, **arguments: Any) -> Any:
-        """`MODULE:NAME` in a fresh worker of the arm, by default the plan's first. Raises `Failure` as a row would.
+        """Call `function`, given as MODULE:NAME, in a fresh worker. Raises `Failure` if that goes wrong.
 
-        The function gets `job`, from which `load_backend` loads that backend for the plan's first case.
+        `arm` is the backend whose interpreter and settings are used, by default the plan's first. Besides `arguments`,
+        the function gets `job`, from which `load_backend` loads that backend for the plan's first case.
         """
         arm = arm or plan.backends[0]
         arguments["job"] = {"workload": plan.workload, "case": asdict(plan.cases[0].to_case()), "arm": arm.model_dump()}
@@ -94,19 +101,17 @@ class Experiment:
         self.progress.working_on(title)
         log = self.folder / LOGS / f"{file_stem(arm.label.replace(' ', '-'))}.log"
         with WorkerProcess(self.hosts.get(key_of(arm)), log, title, Limits(_LONGEST_SCRIPT_S)) as worker:
-            return worker.ask("call", function=function, arguments=arguments)
+            return worker.ask(CallFunction(function, arguments))
 
 
 def move_files_under(folder: str, rows: Sequence[Row]) -> None:
-    """For the rows of a run in a subfolder, which are to stand in the results above it."""
+    """Change the paths in the rows of a run in the subfolder `folder`, so that they hold one level above it."""
     for row in rows:
-        row.log, row.outputs = (path and f"{folder}/{path}" for path in (row.log, row.outputs))
-        if row.profile:
-            row.profile.traces = [f"{folder}/{trace}" for trace in row.profile.traces]
+        vars(row).update(vars(with_files_under(folder, row)))
 
 
 def titled(results: Results, title: str) -> Results:
+    """Put `title` in place of the suite's name, in the plan and in the rows."""
     results.plan.suite = title
-    for row in results.results:
-        row.suite = title
+    results.results = [row.model_copy(update={"suite": title}) for row in results.results]
     return results

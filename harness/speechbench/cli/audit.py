@@ -35,5 +35,6 @@ def audit(
         print(f"{shown}:{each.line}: {'note' if each.is_note else each.kind}: {each.message}")
     count = sum(not each.is_note for each in findings)
     failure = f" The script failed with status {status}, so it was audited only that far." if status else ""
-    print(f"audit: {count or 'no'} finding{'s' * (count != 1)}.{failure}", file=sys.stderr)
+    noun = "finding" if count == 1 else "findings"
+    print(f"audit: {count or 'no'} {noun}.{failure}", file=sys.stderr)
     sys.exit((128 - status if status < 0 else status) or int(bool(count)))

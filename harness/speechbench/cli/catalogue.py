@@ -16,13 +16,14 @@ from ..report.terminal import lay_out
 from ..run.servers import ForkServers
 
 
-def describe_suite(suite: InstalledSuite, hosts: ForkServers) -> str:
+def describe_suite(suite: InstalledSuite, servers: ForkServers) -> str:
     manifest = suite.manifest
     presets = [[name, preset.summary, _settings(preset.set, preset.cases)] for name, preset in manifest.presets.items()]
     backends = []
     for name, entry in suite.backends.items():
-        obstacle = find_obstacle(entry, hosts)
-        name += ":NAME" * (name == COMPILE)
+        obstacle = find_obstacle(entry, servers)
+        if name == COMPILE:
+            name += ":NAME"
         ready = "ready, in its own interpreter" if peer_interpreter(entry) else "ready"
         backends.append([name, f"{obstacle.status}: {obstacle.reason}"] if obstacle else [name, ready, entry.summary])
     options: dict[str, tuple[Parameter, list[str]]] = {}
@@ -43,11 +44,11 @@ def describe_suite(suite: InstalledSuite, hosts: ForkServers) -> str:
     return "\n\n".join([heading, *(lay_out(Table("", header, rows, len(header))) for header, rows in tables if rows)])
 
 
-def find_obstacle(entry: BackendEntry, hosts: ForkServers) -> Refusal | None:
+def find_obstacle(entry: BackendEntry, servers: ForkServers) -> Refusal | None:
     """Why a backend would not run on the best device here. It is really imported: installed is not enough."""
     python = peer_interpreter(entry)
-    known = refusal(entry, python, hosts.best_device(None))
-    if known is None and (cause := hosts.import_error(python, entry.module)):
+    known = refusal(entry, python, servers.best_device(None))
+    if known is None and (cause := servers.import_error(python, entry.module)):
         return Refusal(status="unavailable", reason=cause + (f" To get it: {entry.install}" if entry.install else ""))
     return known
 

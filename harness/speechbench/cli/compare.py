@@ -48,8 +48,8 @@ def _compare(old: Path, new: Path, gated: bool, bisect: bool, margin: Optional[s
         if not olds:
             raise UsageError(f"{old} has no results of {' or '.join(suites)}.")
     for path, parts in ((old, olds), (new, news)):
-        if parts[0].plan.kind != "run":
-            raise UsageError(f"{path} holds a validation, which has no times to compare.")
+        if not parts[0].plan.mode.has_times:
+            raise UsageError(f"{path} holds {parts[0].plan.mode.contents}, which has no times to compare.")
     comparison = compare_runs(olds, news, fraction, gated)
     if not old.exists():
         comparison.warnings.insert(0, f"{old} was measured on another machine, and is context only.")

@@ -29,17 +29,17 @@ def diagnose() -> tuple[Environment, list[str]]:
     if (free := machine.free_memory()) < _LITTLE_MEMORY_BYTES:
         problems.append(f"Only {format_size(free)} of memory is free. Close other programs, or expect oom rows.")
     suites = [load_suite(name) for name in suite_names()]
-    with ForkServers() as hosts:
+    with ForkServers() as servers:
         try:
-            devices = hosts.interpreter(None).devices
+            devices = servers.interpreter(None).devices
         except Failure as failure:
             return environment, [*problems, f"torch does not work here. {failure.reason}"]
         if Path("/dev/nvidiactl").exists() and len(devices) == 1:
             problems.append("There is an NVIDIA driver, but torch finds no GPU. Install a build that suits the driver.")
         entries = [(suite.name, name, entry) for suite in suites for name, entry in suite.backends.items()]
-        environment.interpreters = hosts.interpreters([None, *(peer_interpreter(entry) for _, _, entry in entries)])
+        environment.interpreters = servers.interpreters([None, *(peer_interpreter(entry) for _, _, entry in entries)])
         for suite, name, entry in entries:
-            is_installed = refusal(entry, peer_interpreter(entry), hosts.best_device(None)) is None
-            if is_installed and (obstacle := find_obstacle(entry, hosts)):
+            is_installed = refusal(entry, peer_interpreter(entry), servers.best_device(None)) is None
+            if is_installed and (obstacle := find_obstacle(entry, servers)):
                 problems.append(f"The {suite} backend {name} is installed, but cannot run. {obstacle.reason}")
     return environment, problems

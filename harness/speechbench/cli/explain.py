@@ -18,8 +18,8 @@ def explain(
     from ..results.storage import load_results
 
     loaded = load_results(results)
-    if loaded.plan.kind != "run":
-        raise UsageError(f"{results} holds a validation, which has no times to explain.")
+    if not loaded.plan.mode.has_times:
+        raise UsageError(f"{results} holds {loaded.plan.mode.contents}, which has no times to explain.")
     labels = dict.fromkeys(row.backend for row in loaded.results)
     for label in sorted(set(backend or ()) - labels.keys()):
         raise unknown_name("backend label", label, labels)

@@ -14,8 +14,8 @@ def golden(suite: Annotated[str, typer.Argument(help="A suite's name, or all.")]
     from ..run.golden import write_golden
     from ..run.servers import ForkServers
 
-    with ForkServers() as hosts:
+    with ForkServers() as servers:
         for name in suite_names() if suite == "all" else [suite]:
             with show_progress(live=True) as progress:
-                file = write_golden(name, hosts, progress, large)
+                file = write_golden(name, servers, progress, large)
             print(f"Wrote {file}")

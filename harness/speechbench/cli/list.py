@@ -12,5 +12,5 @@ def list_suites(suite: Annotated[Optional[str], typer.Argument(help="Show this s
     from .catalogue import describe_suite
 
     suites = [load_suite(name) for name in ([suite] if suite else suite_names())]
-    with ForkServers() as hosts:
-        print("\n\n".join(describe_suite(each, hosts) for each in suites))
+    with ForkServers() as servers:
+        print("\n\n".join(describe_suite(each, servers) for each in suites))

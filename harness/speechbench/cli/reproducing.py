@@ -15,10 +15,10 @@ from ..report.progress import say_failures, show_progress
 from ..report.replay import describe_replay
 from ..results.folder import claim, new_folder, refuse_earlier_run
 from ..results.storage import load_results
-from ..run.benchmark import run_benchmark, store
+from ..run.execute import store
 from ..run.servers import ForkServers
 from .reproduction import PRESETS, reproduce, reproduction_names
-from .running import show_results
+from .running import run_showing_progress, show_results
 
 
 def reproduce_request(request: Request, out: Path | None) -> int:
@@ -37,15 +37,15 @@ def _known_report(request: Request, out: Path | None) -> int:
         raise unknown_name("preset", str(request.preset), PRESETS)
     if request.backends or request.options or request.settings:
         raise UsageError(f"--backend, --option and --set are for a results file; {request.suite} chooses its own.")
-    with ForkServers() as hosts:
+    with ForkServers() as servers:
         if request.device:
-            hosts.check_device(request.device, [None], must_be_present=True)
+            servers.check_device(request.device, [None], must_be_present=True)
         folder = out or new_folder("repro", request.suite)
         if (folder / "runs").exists():
             raise UsageError(f"{folder} holds a part of an earlier reproduction. Choose another --out.")
         try:
             with claim(folder), show_progress(live=True) as progress:
-                results = reproduce(Experiment(request, hosts, folder, progress))
+                results = reproduce(Experiment(request, servers, folder, progress))
         except Failure as failure:
             return say_failures([f"there is no conclusion. {failure.reason} What was measured is in {folder}"])
     show_results(results, folder)
@@ -58,11 +58,10 @@ def _replay(request: Request, out: Path | None) -> int:
         raise UsageError(f"{request.suite} is itself a reproduction. Run: speechbench repro {theirs.reproduction.name}")
     if request.preset:
         raise UsageError("--preset is for a known report; a results file has its own plan.")
-    with ForkServers() as hosts:
-        plan = build_replay(theirs.plan, request, hosts)
+    with ForkServers() as servers:
+        plan = build_replay(theirs.plan, request, servers)
         folder = out or new_folder("repro", plan.suite)
-        with show_progress(live=True) as progress:
-            ours = run_benchmark(plan, hosts, folder, False, progress)
+        ours = run_showing_progress(plan, servers, folder)
     ours.reproduction = describe_replay(theirs, ours)
     show_results(store(ours, folder), folder)
     return say_failures(failures(ours))

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 
 from ..experiment import Experiment
 from ..results.model import Environment, Reproduction, Results
-from ..run.benchmark import store
+from ..run.execute import store
 
 GROUP = "speechbench.repros"
 PRESETS = ("quick", "full", "smoke")
@@ -21,20 +21,20 @@ def reproduction_names() -> list[str]:
     return sorted(entry_points(group=GROUP).names)
 
 
-def reproduce(lab: Experiment) -> Results:
-    function: Reproduce = entry_points(group=GROUP)[lab.request.suite].load()
-    reproduction, (first, *others) = function(lab)
+def reproduce(experiment: Experiment) -> Results:
+    function: Reproduce = entry_points(group=GROUP)[experiment.request.suite].load()
+    reproduction, (first, *others) = function(experiment)
     for other in others:
         first.plan.followed_by.append(other.plan)
         first.results += other.results
         _add_readings(first.environment, other.environment)
-    first.plan.command = lab.request.command("repro")
+    first.plan.command = experiment.request.command("repro")
     first.reproduction = reproduction
-    return store(first, lab.folder)
+    return store(first, experiment.folder)
 
 
 def _add_readings(environment: Environment, other: Environment) -> None:
-    """So that whatever spoilt any of the runs is warned of."""
+    """Merge the readings of two runs, so that the report warns of whatever spoilt either of them."""
     known = {(each.device, each.dtype, each.threads) for each in environment.ceilings}
     environment.ceilings += [each for each in other.ceilings if (each.device, each.dtype, each.threads) not in known]
     for name, amount in other.conditions:

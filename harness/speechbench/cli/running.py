@@ -20,7 +20,7 @@ from ..report.progress import say_failures, show_progress
 from ..results.folder import new_folder, refuse_earlier_run
 from ..results.model import Results
 from ..results.storage import FILE_NAME
-from ..run.benchmark import run_benchmark
+from ..run.execute import run_plan
 from ..run.cluster import run_on_slurm
 from ..run.servers import ForkServers
 from .gating import exit_status
@@ -34,20 +34,21 @@ def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool,
         raise UsageError("--resume needs the earlier run's folder: --out DIR.")
     if out and not resume and not dry_run:
         refuse_earlier_run(out)
-    with ForkServers() as hosts:
-        cluster = cluster_of(request, hosts.default_threads())
-        plan = build_plan(request, cluster or hosts)
+    with ForkServers() as servers:
+        cluster = cluster_of(request, servers.default_threads())
+        plan = build_plan(request, cluster or servers)
         if dry_run:
             print("\n".join(map(list_plan, plan.by_suite())), end="")
             return 0
         folder = out or new_folder("all" if plan.followed_by else plan.suite, plan.preset)
         try:
-            results = _run_plan(plan, cluster or hosts, folder, resume)
+            results = run_showing_progress(plan, cluster or servers, folder, resume)
         except KeyboardInterrupt:
             print(f"\nInterrupted.{_how_to_resume(request, folder)}", file=sys.stderr)
             return _INTERRUPTED
         except OSError as error:
             raise UsageError(explain_os_error(error) + _how_to_resume(request, folder)) from None
+    show_results(results, folder)
     status = say_failures(failures(results))
     if not request.gate:
         return status
@@ -56,19 +57,19 @@ def run_request(request: Request, out: Path | None, resume: bool, dry_run: bool,
     return exit_status(gate, bisect, has_failed=bool(status))
 
 
-def _run_plan(plan: Plan, place: ForkServers | Cluster, folder: Path, resume: bool) -> Results:
-    with show_progress(live=not plan.in_process) as progress:
+def run_showing_progress(plan: Plan, place: ForkServers | Cluster, folder: Path, resume: bool = False) -> Results:
+    # A live display would get in the way of a debugger in this process.
+    with show_progress(live=plan.mode.isolates_backends) as progress:
         if isinstance(place, Cluster):
-            results = run_on_slurm(plan, place, folder, resume, progress)
-        else:
-            results = run_benchmark(plan, place, folder, resume, progress)
-    show_results(results, folder)
-    return results
+            return run_on_slurm(plan, place, folder, resume, progress)
+        return run_plan(plan, place, folder, resume, progress)
 
 
 def show_results(results: Results, folder: Path) -> None:
     print(render(results, "table"))
-    print(f"Reports are in {folder}: report.html, report.md, results.csv, results.json, logs/", flush=True)
+    files = ["junit.xml", "report.html", "report.md", "results.csv", FILE_NAME]
+    written = ", ".join(name for name in files if (folder / name).exists())
+    print(f"Reports are in {folder}: {written}, logs/", flush=True)
 
 
 def _how_to_resume(request: Request, folder: Path) -> str:

@@ -17,13 +17,13 @@ def selftest(device: DeviceName = None, threads: Threads = None, rounds: Rounds 
     from ..run.servers import ForkServers
     from ..selftest.findings import plan_selftest, run_selftest
 
-    with ForkServers() as hosts:
-        plans = plan_selftest(Request(SELFTEST, device=device, threads=threads, rounds=rounds), hosts)
+    with ForkServers() as servers:
+        plans = plan_selftest(Request(SELFTEST, device=device, threads=threads, rounds=rounds), servers)
         folder = out or new_folder(SELFTEST)
         for plan in plans:
             refuse_earlier_run(folder / plan.preset, can_resume=False)
         with show_progress(live=True) as progress:
-            checks, warnings = run_selftest(plans, hosts, folder, progress)
+            checks, warnings = run_selftest(plans, servers, folder, progress)
     rows = [[check.name, "passed" if check.passed else "FAILED", plain(check.detail)] for check in checks]
     print(lay_out(Table("", ["test", "result", "what was seen", ""], rows, 4)), end="\n\n")
     for warning in warnings:

@@ -26,11 +26,10 @@ def validate(
     """Check a backend's answers on a suite's conformance cases, and the device's wait and memory probe."""
     from ..analysis.conformance import validation_failures
     from ..plan.conformance import build_validation
-    from ..report import render
-    from ..report.progress import say_failures, show_progress
+    from ..report.progress import say_failures
     from ..results.folder import new_folder, refuse_earlier_run
     from ..run.servers import ForkServers
-    from ..run.validation import run_validation
+    from .running import run_showing_progress, show_results
 
     request = Request(
         suite,
@@ -44,11 +43,9 @@ def validate(
     )
     if out:
         refuse_earlier_run(out, can_resume=False)
-    with ForkServers() as hosts:
-        plan = build_validation(request, hosts, case or (), large)
+    with ForkServers() as servers:
+        plan = build_validation(request, servers, case or (), large)
         folder = out or new_folder(suite, "validation")
-        with show_progress(live=True) as progress:
-            results = run_validation(plan, hosts, folder, progress)
-    print(render(results, "table"))
-    print(f"Reports are in {folder}: junit.xml, report.html, report.md, results.csv, results.json, logs/", flush=True)
+        results = run_showing_progress(plan, servers, folder)
+    show_results(results, folder)
     sys.exit(say_failures(validation_failures(results)))

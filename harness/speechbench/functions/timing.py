@@ -17,17 +17,19 @@ from ..analysis.summary import summarised
 from ..analysis.warnings import label_warnings
 from ..contract.device import device_count, device_types
 from ..contract.errors import UsageError, unknown_name
+from ..contract.suite import Case
 from ..plan.cases import MAX_CASES
 from ..plan.margins import MARGIN
 from ..plan.model import BackendConfig, Plan, PlannedCase
 from ..plan.parameters import Parameter
 from ..results.environment import DEFAULT_INTERPRETER, capture_environment
 from ..results.model import Interpreter, Results
-from ..run import rows
+from ..run.pipeline import Pipeline
+from ..run.rows import planned_rows
 from ..worker.machine.interpreter import versions
-from .case import FunctionCase
-from .handler import FunctionArm
+from .launcher import FunctionLauncher
 from .measurement import Measurement
+from .timed_function import TimedFunction
 
 __all__ = ["Measurement", "compare", "measure"]
 
@@ -42,13 +44,16 @@ def measure(function: Function, *, label: str | None = None, **settings: Any) ->
 def compare(functions: Mapping[str, Function], **settings: Any) -> Measurement:
     """Time functions in turns, in this process. The first is the baseline.
 
-    sweep: lists of values by name. Each function is called with every combination, as keywords.
-    inputs: a tuple of arguments to call them with instead, or a function from a combination to one, in each round.
-    rounds (6), seconds (0.2): each function is timed that long in each round.
-    margin (0.05): the difference that counts for a verdict.
-    tolerance: a relative error against the baseline's result beyond which a row is `wrong`. Without it, a note.
-    device: for the label and the memory, where the results do not show it. All devices in use are waited for.
-    synchronize: a function that waits for a queue that is neither torch's nor JAX's.
+    sweep: lists of values, by name. Each function is called with every combination of them, as keyword arguments.
+    inputs: a tuple of positional arguments for every call. Or a function that makes such a tuple from a combination;
+        it is called again for each round, and the timed functions then get no keyword arguments.
+    rounds (6), seconds (0.2): each function is timed for `seconds` in each round.
+    margin (0.05): how large a difference has to be to count as faster or slower.
+    tolerance: a row is `wrong` if its result differs from the baseline's by a larger relative error. Without a
+        tolerance, a difference only gets a note.
+    device: the device to report and to measure memory on, if the results do not show it. Every device that is in use
+        is waited for in any case.
+    synchronize: a function that waits for a queue which is neither torch's nor JAX's.
     """
     return _measure(functions, _Settings(**settings))
 
@@ -76,13 +81,25 @@ class _Settings:
         if not (index or "0").isdecimal() or int(index or 0) >= device_count(kind):
             raise UsageError(f"the device {self.device} is not present.")
 
-    def calls(self, functions: Iterable[Function], values: Mapping[str, Any]) -> list[Callable[[], Any]]:
-        if self.inputs is None:
-            return [functools.partial(function, **values) for function in functions]
-        if not callable(self.inputs):
-            return [functools.partial(function, *self.inputs, **values) for function in functions]
-        made = self.inputs(**values)
-        return [functools.partial(function, *(made if isinstance(made, tuple) else (made,))) for function in functions]
+    def calls(self, functions: Mapping[str, Function], values: Mapping[str, Any]) -> dict[str, Callable[[], Any]]:
+        """Bind the same arguments to each function, for one combination of the sweep's values."""
+        if callable(self.inputs):
+            made = self.inputs(**values)
+            arguments, values = made if isinstance(made, tuple) else (made,), {}
+        else:
+            arguments = self.inputs or ()
+        return {str(label): functools.partial(each, *arguments, **values) for label, each in functions.items()}
+
+
+class _NoProgress:
+    def phase(self, title: str, total: float, estimate_s: float | None = None) -> None:
+        pass
+
+    def working_on(self, what: str) -> None:
+        pass
+
+    def done(self, amount: float) -> None:
+        pass
 
 
 def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurement:
@@ -90,26 +107,19 @@ def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurem
         raise UsageError('give the functions themselves, not their results, as in compare({"eager": f, "fast": g}).')
     combinations = _combinations(settings.sweep or {})
     plan = _plan(functions, combinations, settings)
-    results = Results(environment=capture_environment(), plan=plan, results=rows.planned_rows(plan))
-    results.environment.interpreters = {DEFAULT_INTERPRETER: Interpreter.model_validate(versions())}
-    device = str(settings.device) if settings.device else None
-    cases = [
-        FunctionCase(
-            [FunctionArm(device, settings.synchronize) for _ in functions],
-            results.results[index * len(functions) : (index + 1) * len(functions)],
-            functools.partial(settings.calls, functions.values(), values),
-        )
-        for index, values in enumerate(combinations)
-    ]
-    for case in cases:
-        case.inspect(plan, settings.tolerance)
-    # Rounds are the outer loop, so that a slow spell of the machine makes no bump in a sweep's curve.
-    for _, case in itertools.product(range(plan.rounds), cases):
-        case.play_round(plan, results.environment.conditions)
-    for case in cases:
-        case.finish()
-    for arm, row in zip(plan.backends, results.results):
-        arm.device = row.device or arm.device
+    results = Results(environment=capture_environment(), plan=plan, results=planned_rows(plan))
+    results.environment.interpreters = {DEFAULT_INTERPRETER: Interpreter(**versions())}
+    values_of = {case.name: values for case, values in zip(plan.cases, combinations)}
+
+    def make_calls(case: Case) -> dict[str, Callable[[], Any]]:
+        return settings.calls(functions, values_of[case.name])
+
+    def make_function() -> TimedFunction:
+        return TimedFunction(str(settings.device) if settings.device else None, settings.synchronize)
+
+    Pipeline(results, FunctionLauncher(plan, make_calls, make_function, settings.tolerance), _NoProgress()).run()
+    for backend, row in zip(plan.backends, results.results):  # Only a call shows which device a function uses.
+        backend.device = row.device or backend.device
     results = summarised(results)
     for text in label_warnings(results):
         warnings.warn(text, stacklevel=3)
@@ -140,7 +150,7 @@ def _plan(functions: Mapping[str, Function], combinations: Sequence[Mapping[str,
         for values in combinations
     ]
     listed, threads = list(functions.values()), torch.get_num_threads()
-    arms = [
+    backends = [
         BackendConfig(
             label=str(label), name="function", source=f"function {listed.index(function) + 1}", threads=threads
         )
@@ -152,7 +162,7 @@ def _plan(functions: Mapping[str, Function], combinations: Sequence[Mapping[str,
         workload_version=0,
         preset="in one process",
         cases=cases,
-        backends=arms,
+        backends=backends,
         swept=[key for key in cases[0].params if len({str(case.params[key]) for case in cases}) > 1],
         rounds=settings.rounds,
         seconds=settings.seconds,

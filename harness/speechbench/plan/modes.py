@@ -30,6 +30,10 @@ class Mode:
     #: Whether speechbench knows the work that is timed, and so its dtype and its rates.
     knows_the_work: bool = True
     can_be_replayed: bool = True
+    #: Whether references are computed afresh at their full size, and compared with the suite's golden values.
+    checks_references: bool = False
+    #: Whether rows get the quantiles of their samples as metrics.
+    has_quantiles: bool = False
     #: What answers are compared with, to complete the sentence "Error is relative to …".
     error_reference: str = "float64"
     #: Why its times must not be ranked, to complete the sentence "No ratio, since …". None if they may be.
@@ -54,12 +58,14 @@ VALIDATION = Mode(
     passes=(Pass.CONFORMANCE,),
     pending_reason="Not checked: the validation had not come to this row.",
     can_be_replayed=False,
+    checks_references=True,
 )
 FUNCTIONS = Mode(
     contents="the times of someone's own functions",
     isolates_backends=False,
     knows_the_work=False,
     can_be_replayed=False,
+    has_quantiles=True,
     error_reference="that baseline",
     warning=(
         "All functions and rounds share one process, with its caches, allocator and compiled code, so the intervals "

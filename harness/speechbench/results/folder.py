@@ -23,7 +23,7 @@ _RUN_FILES = (FILE_NAME, "report.md", "report.html", "results.csv", "junit.xml")
 def refuse_earlier_run(folder: Path, can_resume: bool = True) -> None:
     for name in _RUN_FILES:
         if (folder / name).exists():
-            remedy = "Choose another --out" + ", or add --resume" * can_resume
+            remedy = "Choose another --out, or add --resume" if can_resume else "Choose another --out"
             raise UsageError(f"{folder} holds an earlier run's {name}. {remedy}.")
 
 

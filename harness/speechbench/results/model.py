@@ -7,10 +7,10 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat
 
 from ..plan.model import Plan, Stored
+from ..protocol import Status as Status
 
 SCHEMA_VERSION = 1
 
-Status = Literal["ok", "wrong", "invalid", "unsupported", "unavailable", "oom", "crashed", "timeout"]
 Verdict = Literal["faster", "slower", "equivalent", "inconclusive"]
 
 

@@ -12,31 +12,34 @@ from .storage import as_stored
 
 # These may change between the parts of a run, since they do not change what is measured.
 _FREE_IN_PLAN = ("command", "timeout_s", "memory_limit_bytes", "published")
-_FREE_IN_ARM = ("source_sha256", "refusal", "remedy")
+_FREE_IN_BACKEND = ("source_sha256", "refusal", "remedy")
 
 
 def resumed(earlier: Results, plan: Plan, environment: Environment) -> Results:
-    """The earlier results under the present plan. Refuses to mix samples that are not of the same thing."""
+    """Return the earlier results under the present plan. Refuses if the two would not measure the same thing."""
     command = shlex.join(["speechbench", *earlier.plan.command])
     before, now = _identity(earlier.plan, earlier.environment), _identity(plan, environment)
     changed = [key for key in now if before.get(key, now[key]) != now[key]]
     if changed:
         raise UsageError(f"cannot resume: the earlier run differs in {', '.join(changed)}. It was: {command}")
     if any(row.rounds for row in earlier.results):  # Rounds are paired, so one backend's cannot be run again alone.
-        for arm in edited_backends(earlier.plan, plan):
-            raise UsageError(f"cannot resume: {arm.source} has changed since the earlier rounds.")
-    return earlier.model_copy(update={"plan": plan})
+        for backend in edited_backends(earlier.plan, plan):
+            raise UsageError(f"cannot resume: {backend.source} has changed since the earlier rounds.")
+    # The plan has the true names of the cases. In the stored rows, the home folder has been replaced by ~.
+    names = [case.name for part in plan.by_suite() for case in part.cases for _ in part.backends]
+    rows = [row.model_copy(update={"case": name}) for row, name in zip(earlier.results, names)]
+    return earlier.model_copy(update={"plan": plan, "results": rows})
 
 
 def edited_backends(earlier: Plan, plan: Plan) -> list[BackendConfig]:
-    before = {(arm.label, arm.source_sha256) for part in earlier.by_suite() for arm in part.backends}
-    return [arm for part in plan.by_suite() for arm in part.backends if (arm.label, arm.source_sha256) not in before]
+    before = {(backend.label, backend.source_sha256) for part in earlier.by_suite() for backend in part.backends}
+    return [backend for part in plan.by_suite() for backend in part.backends if (backend.label, backend.source_sha256) not in before]
 
 
 def _identity(plan: Plan, environment: Environment) -> dict[str, Any]:
     parts = [as_stored(part) for part in plan.by_suite()]
     for part in parts:
-        part["backends"] = [{key: arm[key] for key in arm if key not in _FREE_IN_ARM} for arm in part["backends"]]
+        part["backends"] = [{key: backend[key] for key in backend if key not in _FREE_IN_BACKEND} for backend in part["backends"]]
     stored = {key: [part[key] for part in parts] for key in parts[0] if key not in _FREE_IN_PLAN}
     machine = as_stored(environment)
     stored |= {f"its {key}": machine[key] for key in ("cpu", "usable_cpus", "variables", "speechbench")}

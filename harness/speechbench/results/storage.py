@@ -40,7 +40,7 @@ def load_results(path: Path) -> Results:
         where = ".".join(str(part) for part in first["loc"])
         raise UsageError(f"{file} is not a valid results file: {where}: {first['msg']}.") from None
     for row in results.results:
-        is_timed = row.status == "ok" and results.plan.kind == "run"
+        is_timed = row.status == "ok" and results.plan.mode.has_times
         if not all(row.rounds) or (is_timed and not (row.median_s and row.rounds)):
             raise UsageError(f"{file} is not a valid results file: the row of {row.backend} lacks its times.")
     return results

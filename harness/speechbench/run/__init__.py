@@ -1,1 +1,1 @@
-"""The parent's side of a run: one pipeline that takes a plan through its passes and stores the results."""
+"""The engine. It takes a plan through its passes, and makes rows from what the passes record."""

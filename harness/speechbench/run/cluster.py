@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..contract.errors import UsageError
-from ..experiment import move_files_under
 from ..plan.cluster import Cluster
 from ..plan.model import Plan
 from ..results.environment import capture_environment
 from ..results.folder import LOGS, claim, file_stem, refuse_earlier_run
-from ..results.model import Results, Row
+from ..results.model import Results
 from ..results.resume import resumed
 from ..results.storage import FILE_NAME, load_results
-from . import rows
-from .benchmark import Saver, run_benchmark
+from .execute import Saver, run_plan
 from .pipeline import Listener
+from .records import JobLost, Record
+from .rows import make_row, planned_rows, with_files_under
 from .servers import ForkServers
 from .slurm import Slurm
 
@@ -28,7 +28,7 @@ _SLURM_LOGS = f"{LOGS}/slurm"
 @dataclass
 class _Job:
     plan: Plan
-    #: Where its rows start in the run's.
+    #: The index of its first row among the rows of the whole run.
     start: int
     #: Relative to the run's folder. Each attempt has one of its own, since an earlier job may still be writing.
     folder: str
@@ -38,7 +38,7 @@ def run_on_slurm(plan: Plan, cluster: Cluster, folder: Path, resume: bool, progr
     """Returns the results as they are stored. An interruption cancels the jobs, and keeps those that have ended."""
     slurm = Slurm(cluster)
     with claim(folder):
-        results = Results(environment=capture_environment(), plan=plan, results=rows.planned_rows(plan))
+        results = Results(environment=capture_environment(), plan=plan, results=planned_rows(plan))
         if resume and (folder / FILE_NAME).exists():
             earlier = load_results(folder)
             results = resumed(earlier, plan, earlier.environment)  # It may be resumed from any login node.
@@ -47,7 +47,7 @@ def run_on_slurm(plan: Plan, cluster: Cluster, folder: Path, resume: bool, progr
         jobs = _missing_jobs(results, folder, may_adopt=resume)
         with Saver(results, folder, progress) as saver:
             try:
-                cpus = max(arm.threads for part in plan.by_suite() for arm in part.backends)
+                cpus = max(backend.threads for part in plan.by_suite() for backend in part.backends)
                 slurm.submit(
                     _run_job, [(job.plan, folder.absolute() / job.folder) for job in jobs], cpus, folder / _SLURM_LOGS
                 )
@@ -65,20 +65,18 @@ def run_on_slurm(plan: Plan, cluster: Cluster, folder: Path, resume: bool, progr
 
 
 def _missing_jobs(results: Results, folder: Path, may_adopt: bool) -> list[_Job]:
-    """A case is run again as a whole: another node's rounds would not be of the same thing."""
+    """A case is run again from its start, because rounds from two nodes would not measure the same thing."""
     jobs, start = [], 0
     for part in results.plan.by_suite():
         for case in part.cases:
             own = part.model_copy(update={"cases": [case], "launcher": "local", "swept": []})
             job, end = _Job(own, start, ""), start + len(part.backends)
-            for row in results.results[start:end]:
-                row.case = case.name  # Stored names have the home folder as ~.
             stem, attempt = f"jobs/{file_stem(part.suite, case.name)}", 1
             while not all(row.finished for row in results.results[start:end]):
                 job.folder = f"{stem}/{attempt}"
                 if not (folder / job.folder).exists():
                     (folder / job.folder).mkdir(parents=True)
-                    results.results[start:end] = rows.planned_rows(own)
+                    results.results[start:end] = planned_rows(own)
                     jobs.append(job)
                     break
                 if may_adopt:  # It may have ended after the command that sent it was killed.
@@ -89,35 +87,33 @@ def _missing_jobs(results: Results, folder: Path, may_adopt: bool) -> list[_Job]
 
 
 def _take(results: Results, job: _Job, folder: Path, node: str) -> bool:
-    """False if the job has not left finished rows of this plan."""
+    """Copy the job's rows into `results`. Returns False if it has not left finished rows of this plan."""
     with contextlib.suppress(UsageError):
         found = load_results(folder / job.folder)
-        resumed(found, job.plan, found.environment)
+        found = resumed(found, job.plan, found.environment)
         if all(row.finished for row in found.results):
-            move_files_under(job.folder, found.results)
-            for row in found.results:
-                row.node, row.case = node, job.plan.cases[0].name
-            results.results[job.start : job.start + len(found.results)] = found.results
+            rows = [with_files_under(job.folder, row).model_copy(update={"node": node}) for row in found.results]
+            results.results[job.start : job.start + len(rows)] = rows
             results.nodes[node] = found.environment
             return True
     return False
 
 
 def _fail(results: Results, job: _Job, job_id: str, state: str) -> None:
-    own: list[Row] = results.results[job.start : job.start + len(job.plan.backends)]
     reason = f"Its Slurm job, {job_id}, ended unfinished: {state}. See {_SLURM_LOGS}/. --resume runs it again."
-    for row in own:
-        if not row.finished:
-            rows.update(row, {"status": "timeout" if state == "TIMEOUT" else "crashed", "reason": reason})
+    record = Record(JobLost("timeout" if state == "TIMEOUT" else "crashed", reason))
+    for index, backend in enumerate(job.plan.backends, job.start):
+        if not results.results[index].finished:
+            results.results[index] = make_row(results.results[index], record, backend, job.plan)
 
 
 def _run_job(plan: Plan, folder: Path) -> None:
-    """On the node."""
-    # submitit ignores the first, and on the second would have the job queued again.
+    """This runs on the node."""
+    # submitit ignores SIGTERM, and on SIGUSR2 it would have the job queued again.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGUSR2, lambda *_: None)
-    with ForkServers() as hosts:
-        run_benchmark(plan, hosts, folder, False, _Lines())
+    with ForkServers() as servers:
+        run_plan(plan, servers, folder, False, _Lines())
 
 
 class _Lines:

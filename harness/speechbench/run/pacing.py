@@ -17,21 +17,23 @@ _SHORTEST_TURN_S = 0.05
 _MOST_TURNS = 20
 _LONGEST_WINDOW_S = 0.125
 _USABLE_SHARE_OF_MEMORY = 0.85
-# For estimates only: starting, checking and ending a worker.
+# The last two are only used to estimate how long a run will take.
+# The time to start, check and end a worker.
 _WORKER_OVERHEAD_S = 0.2
-# Likewise: what is left of a compiler's cold start once its caches are filled.
+# What is left of a compiler's cold start once its caches are filled.
 _WARM_START_SHARE = 0.2
 
 
-def pass_seconds(row: Row) -> float:
+def sample_seconds(row: Row) -> float:
+    """How long it takes to call the backend once on every batch."""
     return (row.staged_step_s or 0.0) * row.batches
 
 
 def count_turns(rows: Sequence[Row], seconds: float, is_first_round: bool) -> int:
-    """Even, so that each order is followed by its reverse; or one, whose reverse is the closing call."""
-    fitting = seconds / max(_SHORTEST_TURN_S, *map(pass_seconds, rows))
-    # A second pass comes back to the first call's inputs, which shows whether answers are remembered.
-    # Once is enough: with one pass, no timed call meets values that its process has seen.
+    """The count is even, so that each order is followed by its reverse. A single turn's reverse is the closing call."""
+    fitting = seconds / max(_SHORTEST_TURN_S, *map(sample_seconds, rows))
+    # A second turn comes back to the first call's inputs, which shows whether the backend remembers its answers.
+    # The first round is enough for that: with a single turn, no timed call meets values that its process has seen.
     fewest = 2 if is_first_round else 1
     return max(fewest, min(_MOST_TURNS, 2 * round(fitting / 2)))
 
@@ -50,7 +52,7 @@ def turn_order(items: Sequence[Item], turns: int, generator: random.Random) -> l
 
 
 def fit_together(rows: Sequence[Row], free_bytes: int) -> bool:
-    """In the host's memory only the computing worker is at its peak. A device's allocator keeps its peak."""
+    """In main memory, only the worker whose turn it is reaches its peak. On a device, each allocator keeps its peak."""
     footprints: list[tuple[str | None, Footprint]] = [(row.device, row.footprint) for row in rows if row.footprint]
     resting = sum(each.resting_bytes for _, each in footprints)
     surge = max((each.peak_bytes - each.resting_bytes for _, each in footprints), default=0)
@@ -67,9 +69,9 @@ def estimate_round(rows: Sequence[Row], seconds: float, is_first_round: bool) ->
     """The seconds that one round of one case will take."""
     total, turns = 0.0, count_turns(rows, seconds, is_first_round)
     for row in rows:
-        step, one_pass = row.staged_step_s or 0.0, pass_seconds(row)
-        warm_up = 0.0 if step > SLOW_STEP_S else 2 * max(one_pass, warm_up_window(seconds))
-        timed = max(seconds, turns * one_pass)
+        step, one_sample = row.staged_step_s or 0.0, sample_seconds(row)
+        warm_up = 0.0 if step > SLOW_STEP_S else 2 * max(one_sample, warm_up_window(seconds))
+        timed = max(seconds, turns * one_sample)
         start = ((row.load_s or 0.0) + (row.first_call_s or 0.0)) * (_WARM_START_SHARE if row.compilation else 1)
         total += _WORKER_OVERHEAD_S + start + warm_up + timed + step
     return total

@@ -1,99 +1,106 @@
-"""The passes that one backend makes alone: its inspection, its profile, and a conformance case."""
+"""The passes that a backend makes alone: conformance, inspection and profile. round.py has the timing pass."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import replace
 
 from ..contract.suite import Account, Case
 from ..failure import Failure
 from ..io.files import write_atomically
 from ..plan.model import BackendConfig, PlannedCase, Schedule
-from ..process.channel import Message
+from ..process.worker import Worker
+from ..protocol import Checks, Conform, Examine, Loaded, MeasureMemory, TakeProfile
 from ..results.folder import file_stem
-from ..results.model import Check, Profile, Row
-from . import rows
+from ..results.golden import Golden, check_against_golden
 from .launcher import Launcher
-from .worker import Worker
+from .records import Finding, Inspected, ProfileFailed, Record
 
-_LONGEST_STAGE_PASS_S = 0.5
+_LONGEST_STAGE_TIMING_S = 0.5
 
 
-def inspect(launcher: Launcher, case: Case, arm: BackendConfig, row: Row) -> None:
-    """Fill in memory, checks and stages. A backend that fails here is never timed."""
-    row.log = None if launcher.plan.in_process else launcher.log_name(arm)
-    seconds = min(launcher.plan.seconds / 2, _LONGEST_STAGE_PASS_S)
+class Attempt:
+    """One backend's workers in one pass. What they have reported goes into the record even if the pass fails."""
+
+    def __init__(self, launcher: Launcher, backend: BackendConfig) -> None:
+        self._launcher = launcher
+        self._backend = backend
+        self._workers: list[Worker] = []
+        self._first_load: Loaded | None = None
+
+    @contextlib.contextmanager
+    def worker(self, case: Case, purpose: str) -> Iterator[tuple[Worker, str]]:
+        """Yields a fresh worker that has loaded the backend, and the precision that the backend computes in."""
+        with self._launcher.start_worker(case, self._backend, purpose) as worker:
+            self._workers.append(worker)
+            loaded = worker.ask(self._launcher.load_request(case, self._backend))
+            self._first_load = self._first_load or loaded
+            yield worker, loaded.precision
+
+    def record(self, finding: Finding) -> Record:
+        checks = tuple(worker.latest_reply.checks for worker in self._workers)
+        return Record(finding, self._first_load, checks, self._launcher.log_name(self._backend))
+
+
+def conform(launcher: Launcher, planned: PlannedCase, backend: BackendConfig, golden: Golden | None) -> Record:
+    """Check the backend on one conformance case, and the reference against the suite's golden values."""
+    attempt, case = Attempt(launcher, backend), planned.to_case()
+    golden_checks = Checks()
     try:
-        with launcher.worker(case, arm, "memory, check and stages") as (worker, loaded), _taking_ledger(row, worker):
-            rows.update(row, loaded)
-            found = worker.ask("measure_memory")
-            references = launcher.references(case, arm, loaded["precision"])
-            found |= worker.ask("examine", references=references.timed, seconds=seconds)
-        if references.smaller:
-            smaller, made = references.smaller
-            found["notes"].append(
-                f"The float64 reference does not fit in memory, so it was checked on {smaller.name}. "
-                "At the timed size its answers were only checked to be finite and repeatable."
-            )
-            with launcher.worker(smaller, arm, "check") as (worker, _), _taking_ledger(row, worker):
-                worker.ask("measure_memory")
-                worker.ask("examine", references=made, seconds=0)
-        record = found.pop("record")
-        rows.update(row, found)
-        if record is not None:
-            _take_account(launcher.suite.account(case, record, row.stages), row, launcher.folder)
+        with attempt.worker(case, "conformance") as (worker, precision):
+            if precision in planned.beyond:
+                raise Failure("unsupported", f"This case is not for {precision}, which cannot hold its values.")
+            references = launcher.expected(case, backend, precision).references
+            if golden:
+                golden_checks = Checks([check_against_golden(golden, launcher.plan, case, references.fingerprints)])
+            record = attempt.record(worker.ask(Conform(references, may_refuse=not planned.core)))
     except Failure as failure:
-        rows.fail(row, arm, failure)
+        record = attempt.record(failure.as_record())
+    return replace(record, checks=(golden_checks, *record.checks))
 
 
-def _take_account(account: Account, row: Row, folder: Path) -> None:
-    merged = {"metrics": {**row.metrics, **account.metrics}, "notes": [*row.notes, *account.notes]}
-    rows.update(row, {**merged, "work": account.work or row.work})
-    rows.update(row, {"output_counters": account.output_counters, "breakdown": account.breakdown})
-    if account.outputs:
-        row.outputs = f"outputs/{file_stem(row.suite, row.case, row.backend)}.jsonl"
-        (folder / row.outputs).parent.mkdir(exist_ok=True)
-        lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in account.outputs)
-        write_atomically(folder / row.outputs, "".join(lines))
-
-
-@contextlib.contextmanager
-def _taking_ledger(row: Row, worker: Worker) -> Iterator[None]:
+def inspect(launcher: Launcher, case: Case, backend: BackendConfig) -> Record:
+    """Measure memory, check the answers, and time the stages. A backend that fails here is never timed."""
+    attempt, checked_on = Attempt(launcher, backend), None
+    seconds = min(launcher.plan.seconds / 2, _LONGEST_STAGE_TIMING_S)
     try:
-        yield
-    finally:
-        rows.take_ledger(row, worker.ledger)
-
-
-def profile(launcher: Launcher, case: Case, arm: BackendConfig, row: Row, schedule: Schedule) -> None:
-    """A failure here costs the profile only: the row's times come from other processes."""
-    try:
-        with launcher.worker(case, arm, "profile") as (worker, _):
-            stem = f"traces/{file_stem(row.suite, case.name, arm.label)}"
-            folder = str(launcher.folder.absolute())
-            row.profile = Profile(
-                **worker.ask("profile", schedule=schedule.model_dump(), folder=folder, trace_stem=stem)
-            )
+        with attempt.worker(case, "memory, check and stages") as (worker, precision):
+            first_calls = worker.ask(MeasureMemory())
+            expected = launcher.expected(case, backend, precision)
+            examination = worker.ask(Examine(expected.references, seconds))
+        if expected.smaller:
+            smaller, references = expected.smaller
+            checked_on = smaller.name
+            with attempt.worker(smaller, "check") as (worker, _):
+                worker.ask(MeasureMemory())
+                worker.ask(Examine(references, seconds=0))
     except Failure as failure:
-        row.profile = Profile(error=failure.reason)
+        return attempt.record(failure.as_record())
+    account = Account()
+    if examination.record is not None:
+        account = launcher.suite.account(case, examination.record, examination.stages)
+    outputs = _save_outputs(launcher, case, backend, account)
+    return attempt.record(Inspected(first_calls, examination, account, outputs, checked_on))
 
 
-def conform(
-    launcher: Launcher, case: PlannedCase, arm: BackendConfig, row: Row, golden: Callable[[Message], str | None]
-) -> None:
-    """`golden` is given the reference's fingerprints. It raises `Failure`, or may return a check's detail."""
-    row.log, plain = launcher.log_name(arm), case.to_case()
+def profile(launcher: Launcher, case: Case, backend: BackendConfig, schedule: Schedule) -> Record:
+    trace_stem = f"traces/{file_stem(launcher.plan.suite, case.name, backend.label)}"
+    request = TakeProfile(schedule.model_dump(), str(launcher.folder.absolute()), trace_stem)
     try:
-        with launcher.worker(plain, arm, "conformance") as (worker, loaded), _taking_ledger(row, worker):
-            rows.update(row, loaded)
-            if row.precision in case.beyond:
-                raise Failure("unsupported", f"This case is not for {row.precision}, which cannot hold its values.")
-            references = launcher.references(plain, arm, loaded["precision"]).timed
-            if detail := golden(references["fingerprints"]):
-                row.checks.append(Check(name="golden values", passed=True, detail=detail))
-            rows.update(row, worker.ask("conform", references=references, may_refuse=not case.core))
-        rows.update(row, {"status": "ok", "reason": None, "finished": True})
+        with Attempt(launcher, backend).worker(case, "profile") as (worker, _):
+            return Record(worker.ask(request))
     except Failure as failure:
-        rows.fail(row, arm, failure)
+        return Record(ProfileFailed(failure.reason))
+
+
+def _save_outputs(launcher: Launcher, case: Case, backend: BackendConfig, account: Account) -> str | None:
+    """Returns the file's name relative to the run's folder, or None if there are no outputs."""
+    if not account.outputs:
+        return None
+    name = f"outputs/{file_stem(launcher.plan.suite, case.name, backend.label)}.jsonl"
+    (launcher.folder / name).parent.mkdir(exist_ok=True)
+    lines = [json.dumps(output, ensure_ascii=False) + "\n" for output in account.outputs]
+    write_atomically(launcher.folder / name, "".join(lines))
+    return name

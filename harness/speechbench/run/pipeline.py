@@ -1,122 +1,151 @@
-"""The order of a run: every inspection, then the rounds, then the profiles. It does only what its rows lack."""
+"""The one pipeline behind every command. It makes the passes that a plan names, and skips what its rows have."""
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
-from ..contract.suite import Case, Suite
-from ..plan.model import BackendConfig
+from ..plan.model import BackendConfig, PlannedCase
+from ..plan.modes import Pass
+from ..protocol import Failed
+from ..results.golden import golden_of
 from ..results.model import Results, Row
 from . import pacing, passes
 from .launcher import Launcher
+from .records import Record
 from .round import play_round
-from .servers import ForkServers
+from .rows import is_inspected, make_row
 
 
 class Listener(Protocol):
-    """Called only between passes, when no worker is being timed."""
+    """It hears of a run's progress. It is never called while a worker is being timed."""
 
     def phase(self, title: str, total: float, estimate_s: float | None = None) -> None: ...
 
     def working_on(self, what: str) -> None: ...
 
     def done(self, amount: float) -> None:
-        """The results have changed, and are consistent."""
+        """The results have changed, and are complete enough to be saved."""
 
 
-@dataclass(frozen=True)
-class _Open:
-    """A case, with the backends whose rows are not finished."""
+class Pipeline:
+    """Runs the launcher's plan, which is for one suite, and replaces that suite's rows in `results` as it goes."""
 
-    case: Case
-    playing: list[tuple[BackendConfig, Row]]
-
-
-class Run:
-    def __init__(self, results: Results, suite: Suite, hosts: ForkServers, folder: Path, listener: Listener) -> None:
+    def __init__(self, results: Results, launcher: Launcher, listener: Listener) -> None:
         self._results = results
-        self._plan = results.plan
-        self._hosts = hosts
+        self._launcher = launcher
         self._listener = listener
-        self._scratch = tempfile.TemporaryDirectory(prefix="speechbench-", ignore_cleanup_errors=True)
-        self._launcher = Launcher(results.plan, suite, hosts, folder, Path(self._scratch.name))
-        self._rows = {(row.case, row.backend): row for row in results.results}
+        self._plan = launcher.plan
+        self._index = {(row.suite, row.case, row.backend): index for index, row in enumerate(results.results)}
 
-    def complete(self) -> None:
-        self._hosts.lend(self._plan)
-        with self._scratch:
-            self._inspect()
-            self._measure_ceilings()
-            self._time()
-            self._profile()
+    def run(self) -> None:
+        steps = {
+            Pass.CONFORMANCE: self._conform,
+            Pass.INSPECTION: self._inspect,
+            Pass.TIMING: self._time,
+            Pass.PROFILE: self._profile,
+        }
+        for each in self._plan.mode.passes:
+            steps[each]()
 
-    def _open_cases(self) -> Iterator[_Open]:
-        for case in self._plan.cases:
-            pairs = [(arm, self._rows[case.name, arm.label]) for arm in self._plan.backends]
-            if playing := [(arm, row) for arm, row in pairs if not row.finished]:
-                yield _Open(case.to_case(), playing)
+    def _conform(self) -> None:
+        plan, golden = self._plan, golden_of(self._plan)
+        self._check_devices()
+        self._listener.phase(f"Validating {plan.suite}", len(plan.cases) * len(plan.backends))
+        for backend in plan.backends:
+            unavailable = None
+            for case in plan.cases:
+                if unavailable:
+                    self._add(case, backend, Record(unavailable))
+                elif not self._row(case, backend).finished:
+                    self._listener.working_on(f"{backend.label}, {case.name}")
+                    record = passes.conform(self._launcher, case, backend, golden)
+                    self._add(case, backend, record)
+                    # A backend that does not load for the first case is not started for the others.
+                    found = record.finding
+                    if case is plan.cases[0] and isinstance(found, Failed) and found.status == "unavailable":
+                        unavailable = found
+                self._listener.done(1)
 
-    def _open_rows(self) -> list[tuple[Case, BackendConfig, Row]]:
-        return [(each.case, arm, row) for each in self._open_cases() for arm, row in each.playing]
-
-    def _start_hosts(self) -> None:
-        if not self._plan.in_process:
-            self._hosts.start({arm.label: arm for _, arm, _ in self._open_rows()}.values())
+    def _check_devices(self) -> None:
+        checks = self._results.device_checks
+        for backend in self._plan.backends:
+            if not backend.refusal and not any(check.name.startswith(f"{backend.device}: ") for check in checks):
+                checks += self._launcher.device_checks(backend)
 
     def _inspect(self) -> None:
-        missing = [(case, arm, row) for case, arm, row in self._open_rows() if row.footprint is None]
+        missing = [(case, backend) for case, backend, row in self._unfinished() if not is_inspected(row)]
         if missing:
             self._listener.phase(f"Checking {self._plan.suite}", len(missing))
-            self._start_hosts()
-        for case, arm, row in missing:
-            self._listener.working_on(f"{arm.label}, {case.name}")
-            passes.inspect(self._launcher, case, arm, row)
+            self._start_interpreters()
+        for case, backend in missing:
+            self._listener.working_on(f"{backend.label}, {case.name}")
+            self._add(case, backend, passes.inspect(self._launcher, case.to_case(), backend))
             self._listener.done(1)
+        self._measure_ceilings()
 
     def _measure_ceilings(self) -> None:
         ceilings = self._results.environment.ceilings
-        wanted = {(arm.device, arm.dtype, arm.threads) for _, arm, row in self._open_rows() if row.work}
-        for device, dtype, threads in sorted(wanted - {(each.device, each.dtype, each.threads) for each in ceilings}):
+        known = {(each.device, each.dtype, each.threads) for each in ceilings}
+        wanted = {(each.device, each.dtype, each.threads) for _, each, row in self._unfinished() if row.work}
+        for device, dtype, threads in sorted(wanted - known):
             if ceiling := self._launcher.ceiling(device, dtype, threads):
                 ceilings.append(ceiling)
 
     def _time(self) -> None:
-        plan = self._plan
-        # Rounds are the outer loop, so that a case's rounds are spread over the run, each from a new interpreter.
-        costs = {}
-        for each in self._open_cases():
-            live = [row for _, row in each.playing]
-            for number in range(len(live[0].rounds), plan.rounds):
-                costs[number, each.case.name] = pacing.estimate_round(live, plan.seconds, is_first_round=number == 0)
-        numbers = sorted({number for number, _ in costs})
-        for number in numbers:
-            if number != numbers[0]:  # Until then the hosts have served no round.
-                self._hosts.close()
-            self._start_hosts()
-            if number == numbers[0]:
-                total = sum(costs.values())
-                self._listener.phase(
-                    f"Timing {plan.suite}", total, estimate_s=total + self._hosts.start_seconds() * (len(numbers) - 1)
-                )
-            for each in self._open_cases():
-                if (number, each.case.name) in costs:
-                    self._listener.working_on(f"round {number + 1} of {plan.rounds}, {each.case.name}")
-                    play_round(self._launcher, each.case, each.playing, self._results.environment.conditions)
-                    for _, row in each.playing:
-                        row.finished |= len(row.rounds) == plan.rounds and plan.schedule is None
-                    self._listener.done(costs[number, each.case.name])
+        plan, estimates = self._plan, self._estimate_missing_rounds()
+        if not estimates:
+            return
+        first = min(number for number, _ in estimates)
+        total_s = sum(estimates.values())
+        restarts_s = self._start_interpreters() * (plan.rounds - first - 1)
+        self._listener.phase(f"Timing {plan.suite}", total_s, estimate_s=total_s + restarts_s)
+        # Rounds are the outer loop, so that a slow spell of the machine does not fall on one case alone.
+        for number in range(first, plan.rounds):
+            if number > first:  # Each round gets new interpreters, with a new memory layout.
+                self._start_interpreters(afresh=True)
+            for case in plan.cases:
+                entrants = self._entrants(case)
+                if entrants and (number, case.name) in estimates:
+                    self._listener.working_on(f"round {number + 1} of {plan.rounds}, {case.name}")
+                    records = play_round(self._launcher, case.to_case(), entrants, self._results.environment.conditions)
+                    for (backend, _), record in zip(entrants, records):
+                        self._add(case, backend, record)
+                    self._listener.done(estimates[number, case.name])
+
+    def _estimate_missing_rounds(self) -> dict[tuple[int, str], float]:
+        """Returns the seconds that each will take, by the round's number and the case's name."""
+        estimates = {}
+        for case in self._plan.cases:
+            if rows := [row for _, row in self._entrants(case)]:
+                for number in range(len(rows[0].rounds), self._plan.rounds):
+                    estimates[number, case.name] = pacing.estimate_round(rows, self._plan.seconds, number == 0)
+        return estimates
 
     def _profile(self) -> None:
-        missing = self._open_rows()
+        missing = self._unfinished()
         if self._plan.schedule is None or not missing:
             return
         self._listener.phase(f"Profiling {self._plan.suite}", len(missing))
-        for case, arm, row in missing:
-            self._listener.working_on(f"{arm.label}, {case.name}")
-            passes.profile(self._launcher, case, arm, row, self._plan.schedule)
-            row.finished = True
+        for case, backend, _ in missing:
+            self._listener.working_on(f"{backend.label}, {case.name}")
+            self._add(case, backend, passes.profile(self._launcher, case.to_case(), backend, self._plan.schedule))
             self._listener.done(1)
+
+    def _start_interpreters(self, afresh: bool = False) -> float:
+        backends = {backend.label: backend for _, backend, _ in self._unfinished()}
+        return self._launcher.start_interpreters(list(backends.values()), afresh)
+
+    def _unfinished(self) -> list[tuple[PlannedCase, BackendConfig, Row]]:
+        return [(case, backend, row) for case in self._plan.cases for backend, row in self._entrants(case)]
+
+    def _entrants(self, case: PlannedCase) -> list[tuple[BackendConfig, Row]]:
+        """The backends whose rows for this case are not finished."""
+        pairs = [(backend, self._row(case, backend)) for backend in self._plan.backends]
+        return [(backend, row) for backend, row in pairs if not row.finished]
+
+    def _row(self, case: PlannedCase, backend: BackendConfig) -> Row:
+        return self._results.results[self._index[self._plan.suite, case.name, backend.label]]
+
+    def _add(self, case: PlannedCase, backend: BackendConfig, record: Record) -> None:
+        index = self._index[self._plan.suite, case.name, backend.label]
+        self._results.results[index] = make_row(self._results.results[index], record, backend, self._plan)

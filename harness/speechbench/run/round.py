@@ -1,4 +1,4 @@
-"""One round of one case: a fresh worker for each backend, taking turns."""
+"""One round of one case. Each backend gets a fresh worker, and the workers take turns."""
 
 from __future__ import annotations
 
@@ -6,115 +6,95 @@ import contextlib
 import random
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from ..contract.suite import Case
 from ..failure import Failure
 from ..plan.model import BackendConfig
 from ..process import machine
-from ..process.channel import Message
+from ..process.worker import Worker
+from ..protocol import Failed, FinishRound, TakeTurn, WarmUp
 from ..results.environment import watching
 from ..results.model import Conditions, Row
-from . import pacing, rows
+from . import pacing
 from .launcher import Launcher
-from .worker import Worker
+from .passes import Attempt
+from .records import Record, Timed
+
+Entrants = Sequence[tuple[BackendConfig, Row]]
 
 
-@dataclass
-class _Entrant:
-    """A backend's part in the round. Its row stays untouched until the whole round is over."""
-
-    arm: BackendConfig
-    row: Row
-    worker: Worker | None = None
-    found: Message = field(default_factory=dict)
-    failure: Failure | None = None
-
-
-def play_round(
-    launcher: Launcher, case: Case, playing: Sequence[tuple[BackendConfig, Row]], conditions: Conditions
-) -> None:
-    """Add one round to each of the rows, or end a row with its failure. An interrupted round adds nothing."""
-    live = [row for _, row in playing]
-    turns = pacing.count_turns(live, launcher.plan.seconds, is_first_round=not live[0].rounds)
-    together = len(playing) == 1 or pacing.fit_together(live, machine.free_memory())
-    entrants = _play(launcher, case, playing, turns, together, conditions)
-    if together and len(playing) > 1 and any(each.failure and each.failure.status == "oom" for each in entrants):
-        together = False  # Each fitted when it was inspected alone, so its neighbours may be the cause.
-        entrants = _play(launcher, case, playing, turns, together, conditions)
-    for entrant in entrants:
-        _record(entrant, together)
+def play_round(launcher: Launcher, case: Case, entrants: Entrants, conditions: Conditions) -> list[Record]:
+    """Returns a record for each entrant. What else the machine did meanwhile is added to `conditions`."""
+    rows = [row for _, row in entrants]
+    together = len(rows) == 1 or pacing.fit_together(rows, machine.free_memory())
+    records = _play(launcher, case, entrants, together, conditions)
+    ran_out_of_memory = any(isinstance(each.finding, Failed) and each.finding.status == "oom" for each in records)
+    if ran_out_of_memory and together and len(rows) > 1:
+        # Each backend fitted when it was inspected alone, so its neighbours may be the cause.
+        return _play(launcher, case, entrants, False, conditions)
+    return records
 
 
-def _play(
-    launcher: Launcher,
-    case: Case,
-    playing: Sequence[tuple[BackendConfig, Row]],
-    turns: int,
-    together: bool,
-    conditions: Conditions,
-) -> list[_Entrant]:
-    entrants = [_Entrant(arm, row) for arm, row in playing]
+def _play(launcher: Launcher, case: Case, entrants: Entrants, together: bool, conditions: Conditions) -> list[Record]:
+    rows = [row for _, row in entrants]
+    turns = pacing.count_turns(rows, launcher.plan.seconds, is_first_round=not rows[0].rounds)
+    players = [_Player(launcher, backend, row) for backend, row in entrants]
     generator = random.Random()
-    order = generator.sample(entrants, len(entrants))
-    for group in [order] if together else [[entrant] for entrant in order]:
+    shuffled = generator.sample(players, len(players))
+    groups = [shuffled] if together else [[player] for player in shuffled]
+    for group in groups:
         with contextlib.ExitStack() as workers:
-            for entrant in group:
-                with _noting_failure(entrant):
-                    _set_up(launcher, case, entrant, workers)
-            _take_turns(group, turns, launcher.plan.seconds / turns, generator, conditions)
-    return entrants
+            for player in group:
+                player.warm_up(case, workers)
+            order = pacing.turn_order(group, turns, generator)
+            with watching(conditions, lambda: time.process_time() + sum(each.cpu_seconds() for each in players)):
+                for player in order:
+                    player.take_turn(launcher.plan.seconds / turns)
+                for player in reversed(order[-len(group) :]):
+                    player.finish(together)
+    return [player.record for player in players if player.record]
 
 
-def _set_up(launcher: Launcher, case: Case, entrant: _Entrant, workers: contextlib.ExitStack) -> None:
-    purpose = f"round {len(entrant.row.rounds) + 1}"
-    entrant.worker, entrant.found = workers.enter_context(launcher.worker(case, entrant.arm, purpose))
-    references = launcher.references(case, entrant.arm, entrant.found["precision"])
-    # By the inspection's warm step: a slow first call may just be compiling.
-    is_slow = (entrant.row.staged_step_s or 0.0) > pacing.SLOW_STEP_S
-    window_s = None if is_slow else pacing.warm_up_window(launcher.plan.seconds)
-    entrant.found |= entrant.worker.ask("warm_up", references=references.timed, window_s=window_s)
+class _Player:
+    """One backend in one round. Once it has a record, because it has failed or finished, it does nothing more."""
 
+    def __init__(self, launcher: Launcher, backend: BackendConfig, row: Row) -> None:
+        self._launcher = launcher
+        self._backend = backend
+        self._row = row
+        self._attempt = Attempt(launcher, backend)
+        self._worker: Worker | None = None
+        self._settled = True
+        self.record: Record | None = None
 
-def _take_turns(
-    group: Sequence[_Entrant], turns: int, seconds: float, generator: random.Random, conditions: Conditions
-) -> None:
-    def own_cpu_seconds() -> float:
-        return time.process_time() + sum(entrant.worker.cpu_seconds() for entrant in group if entrant.worker)
+    def warm_up(self, case: Case, workers: contextlib.ExitStack) -> None:
+        # Slowness is judged by the inspection's warm step, because a slow first call may only be compiling.
+        is_slow = (self._row.staged_step_s or 0.0) > pacing.SLOW_STEP_S
+        window_s = None if is_slow else pacing.warm_up_window(self._launcher.plan.seconds)
+        purpose = f"round {len(self._row.rounds) + 1}"
+        with self._recording_failure():
+            self._worker, precision = workers.enter_context(self._attempt.worker(case, purpose))
+            references = self._launcher.expected(case, self._backend, precision).references
+            self._settled = self._worker.ask(WarmUp(references, window_s))
 
-    with watching(conditions, own_cpu_seconds):
-        order = pacing.turn_order(group, turns, generator)
-        for entrant in order:
-            if entrant.worker and not entrant.failure:
-                with _noting_failure(entrant):
-                    entrant.worker.ask("turn", seconds=seconds)
-        for entrant in order[::-1][: len(group)]:
-            if entrant.worker and not entrant.failure:
-                with _noting_failure(entrant):
-                    entrant.found |= entrant.worker.ask("finish")
+    def take_turn(self, seconds: float) -> None:
+        if self._worker and not self.record:
+            with self._recording_failure():
+                self._worker.ask(TakeTurn(seconds))
 
+    def finish(self, took_turns: bool) -> None:
+        if self._worker and not self.record:
+            with self._recording_failure():
+                self.record = self._attempt.record(Timed(self._worker.ask(FinishRound()), self._settled, took_turns))
 
-@contextlib.contextmanager
-def _noting_failure(entrant: _Entrant) -> Iterator[None]:
-    try:
-        yield
-    except Failure as failure:
-        entrant.failure = failure
-        if entrant.worker:
-            entrant.worker.close()
+    def cpu_seconds(self) -> float:
+        return self._worker.cpu_seconds() if self._worker else 0.0
 
-
-def _record(entrant: _Entrant, together: bool) -> None:
-    row, found = entrant.row, entrant.found
-    if entrant.worker:
-        rows.take_ledger(row, entrant.worker.ledger)
-    if entrant.failure:
-        rows.fail(row, entrant.arm, entrant.failure)
-        return
-    row.rounds.append(found["samples"])
-    row.status, row.reason = "ok", None
-    row.threads, row.numeric_flags = found["threads"], found["numeric_flags"]
-    if found["device_s"] is not None:
-        row.device_s.append(found["device_s"])
-    row.back_to_back_rounds += not together
-    row.unsettled_rounds += not found["settled"]
+    @contextlib.contextmanager
+    def _recording_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure as failure:
+            self.record = self._attempt.record(failure.as_record())
+            if self._worker:
+                self._worker.close()

@@ -1,30 +1,32 @@
-"""The hosts of the present round, and what they tell the planner about the machine."""
+"""The fork servers that are running, and what they tell the planner about the machine."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from ..contract.errors import UsageError, unknown_name
 from ..failure import Failure
 from ..plan.model import BackendConfig, Plan
 from ..process import machine
 from ..process.fork_server import ForkServer, ServerKey
-from ..process.worker_process import Limits, WorkerProcess
+from ..process.watchdog import Limits
+from ..process.worker_process import WorkerProcess
+from ..protocol import DescribeInterpreter, Request, T, TryImport
 from ..results.environment import DEFAULT_INTERPRETER
 from ..results.model import Interpreter
 
 
-def key_of(arm: BackendConfig) -> ServerKey:
-    return ServerKey(arm.python, arm.threads, tuple(sorted(arm.env.items())))
+def key_of(backend: BackendConfig) -> ServerKey:
+    return ServerKey(backend.python, backend.threads, tuple(sorted(backend.env.items())))
 
 
 class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
     def __init__(self) -> None:
-        self._hosts: dict[ServerKey, ForkServer] = {}
+        self._servers: dict[ServerKey, ForkServer] = {}
         self._plug_ins: set[str] = set()
         self._interpreters: dict[str | None, Interpreter | Failure] = {}
 
@@ -32,31 +34,29 @@ class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
         self.close()
 
     def close(self) -> None:
-        while self._hosts:
-            self._hosts.popitem()[1].close()
+        while self._servers:
+            self._servers.popitem()[1].close()
 
     def lend(self, plan: Plan) -> None:
         """Let other interpreters import the packages that this plan's suite and backends are in."""
-        modules = [plan.workload.partition(":")[0], *(arm.source for arm in plan.backends)]
+        modules = [plan.workload.partition(":")[0], *(backend.source for backend in plan.backends)]
         self._plug_ins = {module.partition(".")[0] for module in modules if not module.endswith(".py")}
-        for key in [key for key in self._hosts if key.python]:
-            self._hosts.pop(key).close()
+        for key in [key for key in self._servers if key.python]:
+            self._servers.pop(key).close()
 
     def get(self, key: ServerKey) -> ForkServer:
-        if key in self._hosts and self._hosts[key].has_died:
-            self._hosts.pop(key).close()
-        if key not in self._hosts:
-            self._hosts[key] = ForkServer(key, self._plug_ins)
-        return self._hosts[key]
+        if key in self._servers and self._servers[key].has_died:
+            self._servers.pop(key).close()
+        if key not in self._servers:
+            self._servers[key] = ForkServer(key, self._plug_ins)
+        return self._servers[key]
 
-    def start(self, arms: Iterable[BackendConfig]) -> None:
-        """Import torch in all of these backends' hosts at once, and wait, so that no import overlaps a timing."""
-        for host in [self.get(key_of(arm)) for arm in arms]:
+    def start(self, backends: Iterable[BackendConfig]) -> float:
+        """Start these backends' servers side by side, and wait for them. Returns the seconds that a start takes."""
+        for server in [self.get(key_of(backend)) for backend in backends]:
             with contextlib.suppress(Failure):  # Each of its backends gets this failure when it starts a worker.
-                host.wait_until_ready()
-
-    def start_seconds(self) -> float:
-        return max((host.start_s for host in self._hosts.values()), default=0.0)
+                server.wait_until_ready()
+        return max((server.start_s for server in self._servers.values()), default=0.0)
 
     def plain(self, python: str | None) -> ForkServer:
         return self.get(ServerKey(python, self.default_threads()))
@@ -65,7 +65,7 @@ class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
         """Raises `Failure` if it cannot run a worker."""
         if python not in self._interpreters:
             try:
-                self._interpreters[python] = Interpreter(**self._ask_once(python, "probe"))
+                self._interpreters[python] = Interpreter(**asdict(self._ask_once(python, DescribeInterpreter())))
             except Failure as failure:
                 self._interpreters[python] = failure
         found = self._interpreters[python]
@@ -84,14 +84,14 @@ class ForkServers(contextlib.AbstractContextManager["ForkServers"]):
     def import_error(self, python: str | None, source: str) -> str | None:
         """Why a backend's module does not load, as a sentence."""
         try:
-            self._ask_once(python, "try_import", source=source)
+            self._ask_once(python, TryImport(source))
         except Failure as failure:
             return failure.reason
         return None
 
-    def _ask_once(self, python: str | None, do: str, **arguments: Any) -> Any:
-        with WorkerProcess(self.plain(python), Path(os.devnull), do, Limits(timeout_s=120.0)) as worker:
-            return worker.ask(do, **arguments)
+    def _ask_once(self, python: str | None, request: Request[T]) -> T:
+        with WorkerProcess(self.plain(python), Path(os.devnull), "a question", Limits(timeout_s=120.0)) as worker:
+            return worker.ask(request)
 
     def default_threads(self) -> int:
         return machine.default_threads()

@@ -31,7 +31,10 @@ _COMMAND_TIMEOUT_S = 120
 
 
 class Slurm:
-    """submitit's own results are pickles, and its states need accounting. So jobs leave files, and squeue is asked."""
+    """Jobs leave their results in files, because submitit's own results are pickles.
+
+    Their states come from squeue, because submitit's way of asking needs Slurm's accounting to be set up.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         self._submitit = need("submitit", "slurm")
@@ -65,19 +68,21 @@ class Slurm:
             self._open |= {str(job.job_id): index for index, job in enumerate(jobs, start)}
 
     def endings(self) -> Iterator[tuple[int, str, str]]:
-        """Each job's place, id and state, as it ends."""
+        """As each job ends, yield its index among the submitted arguments, its id and its state."""
         pause_s = 1.0
         while self._open:
             time.sleep(pause_s)
             pause_s = min(pause_s * 1.1, _LONGEST_POLL_S)
             states = self._states()
-            for job in list(self._open) if states is not None else ():
-                state = (states or {}).get(job)
+            if states is None:
+                continue
+            for job in list(self._open):
+                state = states.get(job)
                 if state is None or state in _ENDED:
                     yield self._open.pop(job), job, state or "no longer known to Slurm"
 
     def cancel(self) -> None:
-        """Only the jobs that were sent from here."""
+        """Cancel only the jobs that were sent from here."""
         if self._open:
             subprocess.run(["scancel", *self._open], capture_output=True, timeout=_COMMAND_TIMEOUT_S)
 

@@ -12,7 +12,7 @@ from ..plan.model import Plan
 from ..plan.request import Request
 from ..report import cells
 from ..results.model import Check, Row
-from ..run.benchmark import run_benchmark
+from ..run.execute import run_plan
 from ..run.pipeline import Listener
 from ..run.servers import ForkServers
 from ..units import format_seconds
@@ -45,8 +45,8 @@ PLANTED: Mapping[str, tuple[str, str] | None] = {
 _LESS_WORK = "does-less-work"
 
 
-def plan_selftest(request: Request, hosts: ForkServers) -> list[Plan]:
-    """Of the timer, of the ratios, and of the guards. The request's rounds are for the ratios."""
+def plan_selftest(request: Request, servers: ForkServers) -> list[Plan]:
+    """Return three plans, which test the timer, the ratios and the guards. The request's rounds are for the ratios."""
 
     def planted(preset: str, faults: Sequence[str]) -> Request:
         backends, options = [f"{name}=planted" for name in faults], [f"{name}.fault={name}" for name in faults]
@@ -55,20 +55,20 @@ def plan_selftest(request: Request, hosts: ForkServers) -> list[Plan]:
     backends = [f"{label}=torch" for label in ("first", "second", "slowed")]
     ratios = replace(request, backends=backends, options=[f"slowed.extra_work={SLOWDOWN}"])
     requests = (planted("timer", ["empty", "busy-wait"]), ratios, planted("faults", [*PLANTED, _LESS_WORK]))
-    return [build_plan(each, hosts) for each in requests]
+    return [build_plan(each, servers) for each in requests]
 
 
 def run_selftest(
-    plans: Sequence[Plan], hosts: ForkServers, folder: Path, progress: Listener
+    plans: Sequence[Plan], servers: ForkServers, folder: Path, progress: Listener
 ) -> tuple[list[Check], list[str]]:
     """The findings, and the warnings of the run for ratios. Each run gets a folder of its own."""
-    timer, ratios, faults = (run_benchmark(plan, hosts, folder / plan.preset, False, progress) for plan in plans)
+    timer, ratios, faults = (run_plan(plan, servers, folder / plan.preset, False, progress) for plan in plans)
     return [*_timer(timer.results), *_ratios(ratios.results), *judge_planted(faults.results)], ratios.warnings
 
 
 def _timer(rows: Sequence[Row]) -> Iterator[Check]:
     empty, busy = (row.median_s or math.inf for row in rows)
-    # On an accelerator an empty step is the wait itself, and is as long as it is.
+    # On an accelerator an empty step is the wait for the device, for which there is no limit.
     is_low = empty < _LONGEST_FLOOR_S or (rows[0].device != "cpu" and rows[0].status == "ok")
     yield Check(
         name="the timer's floor", passed=is_low, detail=rows[0].reason or f"an empty step reads {format_seconds(empty)}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import math
 import time
-import traceback
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -15,6 +14,7 @@ from torch import Tensor
 
 from ..contract.backend import Arrays, Backend, Setup, to_numpy
 from ..contract.errors import unknown_name
+from ..worker.timing import is_timed
 from .workload import Products, solve
 
 # Long enough for the guards that compare times, which need a gap of 1 ms.
@@ -25,11 +25,6 @@ _BUSY_WAIT_NS = 1_000_000
 def _slowly(matrix: Tensor) -> dict[str, Tensor]:
     time.sleep(_SLOW_S)
     return solve(matrix)
-
-
-def _is_timed() -> bool:
-    """A count of calls would not do: how many the warm-up makes depends on the machine."""
-    return any(frame.f_code.co_name == "_timed_pass" for frame, _ in traceback.walk_stack(None))
 
 
 class _Planted(Backend):
@@ -84,7 +79,7 @@ class _Answering(_Planted):
 
     def step(self, batch: dict[str, Any]) -> Any:
         outputs = _slowly(batch["matrix"])
-        if self.fault == "off-by-1%" or (self.fault == "wrong-later" and _is_timed()):
+        if self.fault == "off-by-1%" or (self.fault == "wrong-later" and is_timed()):
             outputs["result"] *= 1.01
         if self.fault == "nan":
             outputs["gradient"][0, 0] = math.nan
@@ -133,7 +128,11 @@ class _Compiling(_Planted):
     def step(self, batch: dict[str, Any]) -> Any:
         if self.fault == "never-runs-compiled":
             return solve(batch["matrix"])
-        other_shapes = 12 if self.fault == "hits-the-recompile-limit" else self.fault != "compiles" and _is_timed()
+        other_shapes = 0
+        if self.fault == "hits-the-recompile-limit":
+            other_shapes = 12
+        elif self.fault == "compiles-while-timed" and is_timed():
+            other_shapes = 1
         for rows in range(other_shapes):
             self._compiled(batch["matrix"].new_ones(rows + 2, 2))
         return self._compiled(batch["matrix"])

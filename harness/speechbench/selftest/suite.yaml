@@ -3,8 +3,8 @@ version: 1
 workload: .workload:Products
 
 parameters:
-  size: {type: int, default: 256, min: 1, max: 16384, help: Of the square matrices}
-  repeats: {type: int, default: 20, min: 1, help: Times that a step does the same work}
+  size: {type: int, default: 256, min: 1, max: 16384, help: The side of the square matrices}
+  repeats: {type: int, default: 20, min: 1, help: How many times a step does the same work}
 
 presets:
   quick: {summary: For ratios, seconds: 0.5}
@@ -15,7 +15,7 @@ backends:
   torch:
     module: .workload
     options:
-      extra_work: {type: float, default: 0.0, min: 0, help: A share of further repeats}
+      extra_work: {type: float, default: 0.0, min: 0, help: The share of repeats to add}
   planted:
     module: .planted
     default: false

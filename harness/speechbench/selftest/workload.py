@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from ..contract.backend import Arrays, Backend, Setup
-from ..contract.errors import Unsupported
-from ..contract.short_form import ShortForm
+from ..contract.checker import Checker
 from ..contract.workload import Workload, frozen_random
 
 
@@ -22,8 +21,6 @@ def solve(matrix: Tensor) -> dict[str, Tensor]:
 
 
 class Products(Workload):
-    per_item = frozenset({"result", "gradient"})
-
     def inputs(self, batch: int, variant: int) -> Arrays:
         size = self.case.params["size"]
         return {"matrix": frozen_random("selftest", variant).normal(0, size**-0.5, (size, size)).astype(np.float32)}
@@ -32,11 +29,8 @@ class Products(Workload):
         outputs = solve(torch.tensor(inputs["matrix"], dtype=dtype, device=device))
         return {name: value.cpu().double().numpy() for name, value in outputs.items()}
 
-    def adapt(self, functions: ShortForm, setup: Setup) -> Backend:
-        raise Unsupported("the self-test has no short form")
-
-    def tolerance(self, output: str) -> float:
-        return 1e-4
+    def checker(self) -> Checker:
+        return Checker(per_item=["result", "gradient"])
 
     def counters(self) -> Mapping[str, float]:
         return {"repeats": self.case.params["repeats"]}

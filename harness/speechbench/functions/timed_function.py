@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Callable
 
 import numpy as np
@@ -14,64 +14,75 @@ from ..contract.backend import Arrays, to_numpy
 from ..contract.device import Device
 from ..contract.lazy import drain
 from ..contract.stages import listening
+from ..failure import Failure
+from ..protocol import Examination, FirstCalls, WhatRan
 from ..worker.machine import queues
 from ..worker.machine.memory import measure_peak
 from ..worker.passes.stages import StageClock, median_stages
-from ..worker.timing import repeat_for, settle, time_call
+from ..worker.timing import MOST_SAMPLES_PER_TURN, REWARM_BELOW_S, repeat_for, settle, time_call
 from .compiled_graphs import compilations, graphs_executed_by
 
 _MOST_COMPILING_CALLS = 10
 _MOST_STAGE_CALLS = 50
-_MOST_SAMPLES_A_TURN = 200
-_REWARM_BELOW_S = 0.02
 
 
 def nothing() -> None:
     pass
 
 
-class FunctionArm:
+class TimedFunction:
     def __init__(self, device: str | None, synchronize: Callable[[], None] | None) -> None:
-        #: The function with its inputs, while there are any.
+        #: The function with its inputs bound to it. It is set only while those inputs exist.
         self.call: Callable[[], Any] = nothing
+        #: What its first two calls returned.
+        self.answers: list[Arrays] = []
+        self.is_settled = True
+        self._device = device
         self._own_wait = synchronize
         self._step: Callable[[Any], Any] = lambda _: self.call()
         self._wait: Callable[[], None] = self._wait_for_everything
-        self.device = device
-        self.step_s = 0.0
-        self.is_settled = True
-        self.compiled_while_timed = False
-        #: Of its first two calls.
-        self.answers: list[Arrays] = []
+        self._step_s = 0.0
+        self._graphs: list[str] | None = []
 
-    def inspect(self, window_s: float, slow_step_s: float) -> dict[str, Any]:
-        """Its first call, the warm-up, and the fields of its row."""
-        before = compilations()
+    def first_calls(self) -> FirstCalls:
+        """Call it until it has stopped compiling, and then once more to measure its memory."""
+        compiled = compilations()
         first_call_s, outputs = time_call(self._step, None, self._wait)
         self.answers.append(_arrays(outputs))
         self._choose_waits(outputs)
         del outputs
         for _ in range(_MOST_COMPILING_CALLS):
-            if before == (before := compilations()):
+            if compiled == compilations():
                 break
+            compiled = compilations()
             self._time()
-        graphs = graphs_executed_by(self._time) if compilations() else []
-        found = {"first_call_s": first_call_s, "compiled_graphs": graphs, "peak_memory_bytes": self._memory()}
-        if self.step_s < slow_step_s:
-            self.is_settled = settle(self._time, window_s)
-        return {**found, **self._stages(window_s), "device": self.device, "threads": torch.get_num_threads()}
+        if compilations():
+            self._graphs = graphs_executed_by(self._time)
+        return FirstCalls(first_call_s, self._memory())
 
-    def turn(self, seconds: float) -> list[float]:
-        before = compilations()
-        if self.step_s < _REWARM_BELOW_S:  # Another arm's turn has left the caches cold.
+    def examine(self, window_s: float, slow_step_s: float, notes: Sequence[str]) -> Examination:
+        """Warm it up, and time its stages."""
+        if self._step_s < slow_step_s:
+            self.is_settled = settle(self._time, window_s)
+        compiled = compilations()
+        stages, staged_step_s = self._stages(window_s)
+        if compilations() != compiled:  # A stage inside compiled code makes torch compile it again, in pieces.
+            stages, staged_step_s = {}, self._time()
+            notes = ["Its stages lie in compiled code, and are not timed.", *notes]
+        return Examination(self._device or "cpu", stages, staged_step_s, WhatRan(notes), compiled_graphs=self._graphs)
+
+    def take_turn(self, seconds: float) -> list[float]:
+        compiled = compilations()
+        if self._step_s < REWARM_BELOW_S:
             self._time()
-        samples = repeat_for(seconds, self._time, _MOST_SAMPLES_A_TURN)
-        self.compiled_while_timed |= compilations() != before
+        samples = repeat_for(seconds, self._time, MOST_SAMPLES_PER_TURN)
+        if compilations() != compiled:
+            raise Failure("invalid", "It compiled while timed, so that time includes the compiler's.")
         return samples
 
     def _time(self) -> float:
-        self.step_s = time_call(self._step, None, self._wait)[0]
-        return self.step_s
+        self._step_s = time_call(self._step, None, self._wait)[0]
+        return self._step_s
 
     def _wait_for_everything(self) -> None:
         for wait in self._waits(of_jax=True):
@@ -81,10 +92,12 @@ class FunctionArm:
         devices = queues.torch_devices_in_use()
         waits = [self._own_wait] if self._own_wait else []
         waits += [lambda device=device: queues.wait_for_torch(device) for device in devices]
-        return waits + [queues.wait_for_jax] * of_jax
+        if of_jax:
+            waits.append(queues.wait_for_jax)
+        return waits
 
     def _choose_waits(self, outputs: Any) -> None:
-        """Only those that it needs, since each adds microseconds to every sample."""
+        """Keep only the waits that it needs, because each adds microseconds to every sample."""
         jax = sys.modules.get("jax")
         leaves = [leaf for _, leaf in _leaves(outputs, "")]
         of_jax = [leaf for leaf in leaves if jax and isinstance(leaf, jax.Array)]
@@ -102,23 +115,17 @@ class FunctionArm:
         places = [str(leaf.device) for leaf in leaves if isinstance(leaf, torch.Tensor)]
         places += [device.platform for leaf in of_jax for device in leaf.devices()]
         elsewhere = [place for place in places or queues.torch_devices_in_use() if place != "cpu"]
-        self.device = self.device or next(iter(elsewhere), "cpu")
+        self._device = self._device or next(iter(elsewhere), "cpu")
 
     def _memory(self) -> int | None:
-        """Opening a device that is not the current one would make it so, behind the user's back."""
-        kind, _, index = (self.device or "cpu").partition(":")
-        module = getattr(torch, kind, None)
-        current = str(module.current_device()) if kind != "cpu" and hasattr(module, "current_device") else "0"  # type: ignore[union-attr]
-        is_readable = module is not None and (index or current) == current
-        device = Device(
-            f"{kind}:{current}" if is_readable and kind not in ("cpu", "mps") else kind if is_readable else "cpu"
-        )
-        with measure_peak(device) as peak:
-            self.step_s, outputs = time_call(self._step, None, self._wait)
+        device = _device_to_probe(self._device or "cpu")
+        with measure_peak(device or Device("cpu")) as peak:
+            self._step_s, outputs = time_call(self._step, None, self._wait)
         self.answers.append(_arrays(outputs))
-        return peak.added_bytes if is_readable else None
+        return peak.added_bytes if device else None
 
-    def _stages(self, seconds: float) -> dict[str, Any]:
+    def _stages(self, seconds: float) -> tuple[dict[str, float], float]:
+        """Returns the median time of each stage, and of the whole call."""
         clocks: list[StageClock] = []
 
         def one_call() -> float:
@@ -126,11 +133,20 @@ class FunctionArm:
             with listening(clocks[-1]):
                 return self._time()
 
-        before = compilations()
         totals = repeat_for(seconds, one_call, _MOST_STAGE_CALLS)
-        if compilations() != before:  # A stage inside compiled code has it compiled again, in pieces.
-            return {"staged_step_s": self._time(), "notes": ["Its stages lie in compiled code, and are not timed."]}
-        return {"stages": median_stages(clocks), "staged_step_s": statistics.median(totals)}
+        return median_stages(clocks), statistics.median(totals)
+
+
+def _device_to_probe(name: str) -> Device | None:
+    """None unless it is torch's current device. Opening another would make it current, behind the user's back."""
+    kind, _, index = name.partition(":")
+    module = getattr(torch, kind, None)
+    if module is None:
+        return None
+    if kind in ("cpu", "mps"):
+        return Device(kind)
+    current = str(module.current_device()) if hasattr(module, "current_device") else "0"
+    return Device(f"{kind}:{current}") if index in ("", current) else None
 
 
 def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -6,30 +6,32 @@ import time
 from pathlib import Path
 
 from ..analysis.summary import summarised
-from ..plan.discovery import load_suite
 from ..plan.model import Plan
 from ..report import write_reports
 from ..results.environment import capture_environment
 from ..results.folder import claim, refuse_earlier_run
+from ..results.golden import golden_warnings
 from ..results.model import Results
 from ..results.resume import edited_backends, resumed
 from ..results.storage import FILE_NAME, load_results, save_results
-from .pipeline import Listener, Run
+from .pipeline import Listener, Pipeline
 from .rows import planned_rows
 from .servers import ForkServers
+from .suite_launcher import launching
 
 # A large sweep's file takes long to write, so it is saved less often: saving stays under this share of the run.
 _SAVING_SHARE = 0.05
 _ALWAYS_SAVE_UP_TO_ROWS = 100
 
 
-def run_benchmark(plan: Plan, hosts: ForkServers, folder: Path, resume: bool, progress: Listener) -> Results:
-    """Returns the results as they are stored. After an interruption they are stored too, and it is raised again."""
+def run_plan(plan: Plan, servers: ForkServers, folder: Path, resume: bool, progress: Listener) -> Results:
+    """Returns the results as they are stored. If the run is interrupted, what it has measured is stored too."""
     with claim(folder):
-        results = _starting_point(plan, hosts, folder, resume)
-        with Saver(results, folder, progress) as saver, hosts:
-            for part in results.by_suite():
-                Run(part, load_suite(part.plan.suite).hooks, hosts, folder, saver).complete()
+        results = _starting_point(plan, servers, folder, resume)
+        with Saver(results, folder, progress) as saver, servers:
+            for part in plan.by_suite():
+                with launching(part, servers, folder) as launcher:
+                    Pipeline(results, launcher, saver).run()
         return saver.stored
 
 
@@ -41,30 +43,24 @@ def store(results: Results, folder: Path) -> Results:
     return stored
 
 
-def blank_results(plan: Plan, hosts: ForkServers) -> Results:
+def _starting_point(plan: Plan, servers: ForkServers, folder: Path, resume: bool) -> Results:
     environment = capture_environment()
-    pythons = [arm.python for part in plan.by_suite() for arm in part.backends if not arm.refusal]
-    environment.interpreters = hosts.interpreters([None, *pythons])
-    return Results(environment=environment, plan=plan, results=planned_rows(plan))
-
-
-def _starting_point(plan: Plan, hosts: ForkServers, folder: Path, resume: bool) -> Results:
-    blank = blank_results(plan, hosts)
+    pythons = [backend.python for part in plan.by_suite() for backend in part.backends if not backend.refusal]
+    environment.interpreters = servers.interpreters([None, *pythons])
     if not (resume and (folder / FILE_NAME).exists()):
-        refuse_earlier_run(folder)
-        return blank
+        refuse_earlier_run(folder, can_resume=plan.mode.has_times)
+        return Results(environment=environment, plan=plan, warnings=golden_warnings(plan), results=planned_rows(plan))
     earlier = load_results(folder)
-    results = resumed(earlier, plan, blank.environment)
-    edited = {arm.label for arm in edited_backends(earlier.plan, plan)}
+    results = resumed(earlier, plan, environment)
+    edited = {backend.label for backend in edited_backends(earlier.plan, plan)}
     for index, fresh in enumerate(planned_rows(plan)):
-        results.results[index].case = fresh.case  # Stored names have the home folder as ~.
-        if fresh.backend in edited:  # Its inspection was of other code.
+        if fresh.backend in edited:  # What was inspected is no longer the backend's code.
             results.results[index] = fresh
     return results
 
 
 class Saver:
-    """A listener that saves at the start, as the run goes, and with the reports at its end, however that comes."""
+    """A listener that saves the results as the run goes. However the run ends, it writes the reports too."""
 
     stored: Results
 

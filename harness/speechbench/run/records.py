@@ -1,0 +1,59 @@
+"""What one pass found out about one backend on one case. Passes return these, and never touch a row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Union
+
+from ..contract.suite import Account
+from ..protocol import Checks, Conformed, Examination, Failed, FirstCalls, Loaded, Profiled, Samples, Status
+
+
+@dataclass(frozen=True)
+class Inspected:
+    first_calls: FirstCalls
+    examination: Examination
+    account: Account
+    #: The file with the account's outputs, relative to the run's folder.
+    outputs: str | None = None
+    #: The name of the smaller case that was checked, if the reference of the timed case does not fit in memory.
+    checked_on: str | None = None
+
+
+@dataclass(frozen=True)
+class Timed:
+    """One round."""
+
+    samples: Samples
+    #: Whether the times had stopped falling when the warm-up ended.
+    settled: bool
+    #: False if the round's workers did not fit in memory together, and ran one after the other.
+    took_turns: bool
+
+
+@dataclass(frozen=True)
+class ProfileFailed:
+    """This costs a row its profile only, because its times come from other workers."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class JobLost:
+    """A cluster's job ended without results. The backend may not be at fault, so the row can be resumed."""
+
+    status: Status
+    reason: str
+
+
+Finding = Union[Conformed, Inspected, Timed, Profiled, Failed, ProfileFailed, JobLost]
+
+
+@dataclass(frozen=True)
+class Record:
+    finding: Finding
+    loaded: Loaded | None = None
+    #: The checks of each worker that took part, in order.
+    checks: tuple[Checks, ...] = ()
+    #: The workers' output, relative to the run's folder.
+    log: str | None = None
