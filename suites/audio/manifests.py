@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from speechbench import UsageError
-from speechbench.io.text_files import LONGEST_LINE, decimal, read_lines, read_whole
+from speechbench.io import LONGEST_LINE, decimal, read_lines, read_whole
 
 from .clip import Clip
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from speechbench import UsageError
-from speechbench.io.tables import read_table
-from speechbench.io.text_files import read_lines, require_decoded
+from speechbench.io import read_lines, read_table, require_decoded
 
 from .clip import Clip
 from .data_sets import HUB_PREFIX, hub_clips, parquet_clips

@@ -19,7 +19,7 @@ from .transformer import Decoder, Encoder
 class Eager:
     """Runs a pipeline's encoders and decoders in eager torch.
 
-    `encoder` and `decoder` are given a function that builds a new module, over the same weights, each time it is called.
+    `encoder` and `decoder` are given a function that builds a new module over the same weights at each call.
     """
 
     #: The value for `Backend.compiles`.

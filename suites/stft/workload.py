@@ -141,7 +141,7 @@ class StftWorkload(Workload):
             spectra = sum((len(window) + 2) * (1 + samples // HOP_LENGTH) for window in loss_windows())
             values = 2 * batch * (len(WINDOW_LENGTHS) * samples + 2 * spectra)
         if not self.case.params["backward"]:
-            return values
+            return float(values)
         if self._op == "mrloss":  # Only one of its two signals gets a gradient.
-            return 1.5 * values
-        return 2 * values
+            return 1.5 * float(values)
+        return 2 * float(values)

@@ -6,7 +6,7 @@ import contextlib
 import json
 from pathlib import Path
 
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays
 
 from ..tensor_files import check_safetensors, load_tensors, read_safetensors
 

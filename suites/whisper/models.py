@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from speechbench import UsageError
-from speechbench.contract.errors import unknown_name
+from speechbench import UsageError, unknown_name
 
 from ..hub import need, unreachable
 from .checkpoint import weight_files

@@ -9,8 +9,7 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
-from speechbench import Case, stage
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, Case, stage
 
 from ..decoding.handover import Eager
 from ..decoding.sessions import teacher_forced

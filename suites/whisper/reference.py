@@ -6,9 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from speechbench import Case
-from speechbench.contract.backend import Arrays
-from speechbench.contract.workload import frozen_random
+from speechbench import Arrays, Case, frozen_random
 
 from ..decoding.agreement import RUNNERS_UP, RunnersUp
 from ..decoding.handover import Eager

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from speechbench import Backend, Setup
-from speechbench.contract.backend import Arrays, to_numpy
+from speechbench import Arrays, Backend, Setup, to_numpy
 
+from ..decoding.first_token import first_token_seconds
 from ..decoding.handover import Eager
 from .pipeline import Pipeline, Waves
 from .search import Hypothesis
@@ -27,7 +27,7 @@ def split_windows(inputs: Mapping[str, Any]) -> list[Any]:
 
 
 def padded(windows: Sequence[Any], config: Config) -> Waves:
-    """16-bit windows to (B, window's samples), filled up with silence."""
+    """Convert 16-bit windows to one float array of (batch, samples), and pad each with silence to the full length."""
     waves = np.zeros((len(windows), config.window_samples), dtype=np.float32)
     for wave, window in zip(waves, windows):
         wave[: len(window)] = window / np.float32(32768)
@@ -38,12 +38,13 @@ def as_arrays(hypotheses: Sequence[Hypothesis], limit: int) -> Arrays:
     tokens, logits = np.full((len(hypotheses), limit), NO_TOKEN), np.zeros((len(hypotheses), limit))
     for row, each in enumerate(hypotheses):
         tokens[row, : len(each.tokens)], logits[row, : len(each.logits)] = each.tokens, each.logits
-    has_logits = any(each.logits for each in hypotheses)
-    return {"tokens": tokens, **({"chosen_logits": logits} if has_logits else {})}
+    if any(each.logits for each in hypotheses):
+        return {"tokens": tokens, "chosen_logits": logits}
+    return {"tokens": tokens}
 
 
 class Transcriber(Backend):
-    """A backend that leaves batching to this class, and gives `transcribe`."""
+    """The base class of Whisper backends. It cuts the corpus into batches, and a subclass defines `transcribe`."""
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -53,12 +54,13 @@ class Transcriber(Backend):
 
     @abstractmethod
     def transcribe(self, windows: Sequence[Any], limit: int) -> Sequence[Any]:
-        """One batch of 16-bit windows to a `Hypothesis` each, of at most `limit` tokens."""
+        """Return one `Hypothesis` of at most `limit` tokens for each 16-bit window of a batch."""
 
     def run_stages(self, given: Arrays) -> Arrays:
-        """Those stages' outputs that it exposes, each from the reference's input to that stage.
+        """Return the output of each stage that the backend can run alone, given the reference's input to that stage.
 
-        From `waves`: `features`. From `features`: `encoder`. From `encoder` and `forced` tokens: `logits`.
+        `features` are computed from given["waves"], `encoder` from given["features"], and `logits` from
+        given["encoder"] and the tokens in given["forced"].
         """
         return {}
 
@@ -83,6 +85,17 @@ class Transcriber(Backend):
 
     def read(self, outputs: Any) -> Arrays:
         return as_arrays(outputs, self.options.max_tokens)
+
+    def observe_step(self, inputs: Arrays, answer: Arrays) -> Mapping[str, Any]:
+        """Return each window's share of the latest step's time, and the time to the first token."""
+        total = sum(self.window_seconds)
+        observed: dict[str, Any] = {"shares": [seconds / total for seconds in self.window_seconds]}
+        if "tokens" in answer:
+            first = next(self.batches(split_windows(inputs)))
+            observed["metrics"] = {
+                "time_to_first_token_s": first_token_seconds(self, lambda: self.transcribe(first, 1))
+            }
+        return observed
 
 
 class OwnModel(Transcriber):

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from speechbench import UsageError
-from speechbench.contract.backend import Arrays
+from speechbench import Arrays, UsageError
 
 from ..decoding.weights import Sources, block_names, check_shapes, is_key_bias, joined, seeded_weights
 from .checkpoint import read_weights

@@ -1,7 +1,6 @@
 """The golden values that ship, against oracles that share no arithmetic with the references that made them."""
 
 import math
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -23,7 +22,7 @@ def fingerprint(array):
 class Golden:
     def __init__(self, suite_name, case):
         suite = load_suite(suite_name)
-        self.workload = load_workload(suite.workload, asdict(conformance_cases(suite, [case])[0].to_case()))
+        self.workload = load_workload(suite.workload, conformance_cases(suite, [case])[0].to_case())
         self.inputs, self.data = self.workload.inputs(0, 0), self.workload.case.data
         self.values = load_golden(suite.golden_file).cases[case]
 
@@ -109,6 +108,8 @@ def test_whisper_is_transformers(case):
 
 @pytest.mark.peer
 def test_tts_is_the_whisperspeech_packages():
+    from speechbench_suites.tts.inputs import given_tokens
+    from speechbench_suites.tts.settings import Config
     from support.library_whisperspeech import with_our_weights
 
     golden = Golden("tts", "one-item")
@@ -120,7 +121,7 @@ def test_tts_is_the_whisperspeech_packages():
         given = {"xenc": memory, "xenc_positions": positions, "cps_emb": t2s.cps_embeddings(speeds), "loss": None}
         t2s_logits, _ = t2s(None, None, None, None, tokens, in_stoks_positions=torch.arange(5), **given)
         semantic = torch.nn.functional.pad(
-            torch.tensor(golden.workload._given_tokens()["t2s_tokens"][:1]), (1, 744), value=512
+            torch.tensor(given_tokens(Config.of(golden.workload.case))["t2s_tokens"][:1]), (1, 744), value=512
         )
         s2a_logits = s2a(semantic, batch["s2a_forced"].transpose(1, 2), batch["speaker"], noloss=True).transpose(1, 2)
     # Its norms compute in float32, and so it cannot run in float64.

@@ -1,7 +1,6 @@
 """A workload and its backends in the test's own process."""
 
 import importlib
-from dataclasses import asdict
 from pathlib import Path
 
 from speechbench import Device, Setup
@@ -11,7 +10,7 @@ from support.planning import plan_for
 
 def workload_for(suite, preset="smoke", **params):
     plan = plan_for(suite, preset=preset, settings=[f"{key}={value}" for key, value in params.items()])
-    return load_workload(plan.workload, asdict(plan.cases[0].to_case()))
+    return load_workload(plan.workload, plan.cases[0].to_case())
 
 
 def backend_for(workload, module="eager", **options):

@@ -2,15 +2,15 @@
 
 import os
 import types
-from dataclasses import asdict
 
 import pytest
 import torch
 
 from speechbench import Device, Unavailable, UsageError
 from speechbench.failure import Failure, classify
-from speechbench.process.channel import Heartbeat
-from speechbench.worker import loaded_backend as rig_module
+from speechbench.process.heartbeat import Heartbeat
+from speechbench.protocol import Load
+from speechbench.worker import loaded_backend
 from speechbench.worker.checks.log import CheckLog
 from speechbench.worker.checks.placement import Observer
 from speechbench.worker.machine.interpreter import describe_interpreter
@@ -50,26 +50,40 @@ def test_a_device_that_cannot_be_waited_for_is_an_error():
 
 
 def test_any_device_with_a_module_is_found_and_selected(vendor):
-    assert {"meta:0", "meta:1"} <= describe_interpreter()["devices"].keys()
+    assert {"meta:0", "meta:1"} <= describe_interpreter().devices.keys()
     Device("meta:1").synchronize()
     assert vendor.calls[-2:] == ["device 1", "wait"]
     with pytest.raises(Unavailable, match="not present"):
         Device("meta:2")
 
 
-def test_a_call_waits_on_both_sides_and_reads_the_events(vendor, monkeypatch, tmp_path):
+def load_rnnt(monkeypatch, scratch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
     monkeypatch.setattr(torch, "compile", torch.compile)
+    plan = plan_for(preset="smoke")
+    backend, case = plan.backends[0], plan.cases[0].to_case()
+    threads = torch.get_num_threads()
+    request = Load(plan.workload, case, backend.source, "cpu", "fp32", threads, backend.options, {}, str(scratch))
+    return loaded_backend.LoadedBackend(request, Heartbeat(), CheckLog())
+
+
+def test_tf32_convolutions_are_switched_off_and_a_backend_that_switches_them_on_is_reported(monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    loaded = load_rnnt(monkeypatch, tmp_path)
+    loaded.device = types.SimpleNamespace(type="cuda")
+    assert loaded.torch_settings().numeric_flags["cudnn.allow_tf32"] is False
+    torch.backends.cudnn.allow_tf32 = True
+    assert loaded.torch_settings().numeric_flags["cudnn.allow_tf32"] is True
+
+
+def test_a_call_waits_on_both_sides_and_reads_the_events(vendor, monkeypatch, tmp_path):
     device = Device("meta")
     device.torch_device = torch.device("cpu")
-    monkeypatch.setattr(rig_module, "Device", lambda name: device)
-    plan = plan_for(preset="smoke", threads=torch.get_num_threads())
-    rig = rig_module.LoadedBackend(
-        Heartbeat(), plan.workload, asdict(plan.cases[0].to_case()), plan.backends[0].model_dump(), str(tmp_path)
-    )
-    prepared = rig.prepare(0, 0)
+    monkeypatch.setattr(loaded_backend, "Device", lambda name: device)
+    loaded = load_rnnt(monkeypatch, tmp_path)
+    prepared = loaded.prepare(0, 0)
     vendor.calls.clear()
-    assert rig.call(prepared, "a test").device_seconds == 0.25
+    assert loaded.call(prepared, "a test").device_seconds == 0.25
     assert vendor.calls == ["wait", "record", "record", "wait"]
 
 

@@ -1,4 +1,4 @@
-"""The guards that compare times, given scripted times. tests/runner/test_guards.py gives them real faults."""
+"""The guards that compare times, given scripted times. tests/run/test_guards.py gives them real faults."""
 
 from types import SimpleNamespace
 
@@ -18,12 +18,13 @@ def guard(script, gap, monkeypatch):
     """Runs the guards on trials that show the gap (x) or not (.), and returns how many were left."""
     trials = [gap if mark == "x" else PLAIN for mark in script]
     monkeypatch.setattr(time_guards, "try_unseen", lambda *_: (trials.pop(0), {}))
-    rig = SimpleNamespace(
-        feed=SimpleNamespace(placed=lambda *_: None),
+    loaded = SimpleNamespace(
+        checks=CheckLog(),
+        inputs=SimpleNamespace(placed=lambda *_: None),
         prepare=lambda *_: None,
         call=lambda *_: SimpleNamespace(seconds=STEP_S),
     )
-    guard_times(rig, trials.pop(0), STEP_S, CheckLog())
+    guard_times(loaded, trials.pop(0), STEP_S)
     return len(trials)
 
 

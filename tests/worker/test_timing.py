@@ -32,7 +32,7 @@ def test_the_clock_runs_until_an_asynchronous_device_has_finished():
 
 def test_the_clock_is_read_between_the_two_waits_and_after_the_second(monkeypatch):
     events = []
-    monkeypatch.setattr(time, "perf_counter_ns", lambda: events.append("clock") or 0)
+    monkeypatch.setattr(timing, "clock", lambda: events.append("clock") or 0)
     time_call(events.append, "step", lambda: events.append("wait"))
     assert events == ["wait", "clock", "step", "wait", "clock"]
 
@@ -67,7 +67,7 @@ def test_a_stage_is_charged_for_the_work_that_it_queued_and_not_for_its_inner_st
         now[0] += sum(queued)
         queued.clear()
 
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(timing, "clock", lambda: now[0] * 1e9)
     clock = StageClock(wait)
     queued.append(100)
     with listening(clock), stage("outer"):

@@ -9,7 +9,7 @@ from typing import Any
 from ..plan.model import Plan
 from ..results.model import Environment, Part, Results, Row
 from .fairness import ONE_ROUND, config_of, declared_differences, unfair_because
-from .statistics import compare_paired, log_interval, process_medians, step_time
+from .statistics import compare_paired, log_interval, process_medians, quantile_metrics, step_time
 from .warnings import run_warnings
 
 FAILING_STATUSES = ("wrong", "invalid", "crashed", "timeout")
@@ -75,6 +75,8 @@ def _with_times(row: Row, plan: Plan, environment: Environment) -> Row:
     if len(row.rounds) > 1:
         _, fields["median_low_s"], fields["median_high_s"] = log_interval(process_medians(row.rounds))
     metrics.update(_rates(amounts, step_s, plan))
+    if plan.mode.has_quantiles:
+        metrics.update(quantile_metrics(row.rounds))
     ideal_s = _time_at_ceiling(row, plan, environment)
     if ideal_s is not None and ideal_s / step_s < _IMPOSSIBLE_SHARE:
         metrics["share_of_ceiling"] = ideal_s / step_s

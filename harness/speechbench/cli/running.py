@@ -20,8 +20,8 @@ from ..report.progress import say_failures, show_progress
 from ..results.folder import new_folder, refuse_earlier_run
 from ..results.model import Results
 from ..results.storage import FILE_NAME
-from ..run.execute import run_plan
 from ..run.cluster import run_on_slurm
+from ..run.execute import run_plan
 from ..run.servers import ForkServers
 from .gating import exit_status
 

@@ -108,7 +108,7 @@ def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurem
     combinations = _combinations(settings.sweep or {})
     plan = _plan(functions, combinations, settings)
     results = Results(environment=capture_environment(), plan=plan, results=planned_rows(plan))
-    results.environment.interpreters = {DEFAULT_INTERPRETER: Interpreter(**versions())}
+    results.environment.interpreters = {DEFAULT_INTERPRETER: Interpreter.model_validate(versions())}
     values_of = {case.name: values for case, values in zip(plan.cases, combinations)}
 
     def make_calls(case: Case) -> dict[str, Callable[[], Any]]:

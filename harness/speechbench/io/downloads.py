@@ -18,7 +18,7 @@ def checked_download(url: str, sha256: str, max_bytes: int) -> Path:
     import pooch
 
     def fetch(url: str, file: str, _: object) -> None:
-        """pooch's own downloaders have no limit on size, take no file:// URL, and make files that others cannot read."""
+        """pooch's own downloaders have no size limit, take no file:// URL, and make files that others cannot read."""
         try:
             with urllib.request.urlopen(url, timeout=_TIMEOUT_S) as response:
                 content = response.read(max_bytes)

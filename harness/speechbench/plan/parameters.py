@@ -27,7 +27,8 @@ _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 @functools.cache
 def _validator(kind: str, least: float | None, most: float | None) -> TypeAdapter[Any]:
-    return TypeAdapter(Annotated[_TYPES[kind], Field(ge=least, le=most)])
+    bounded: Any = Annotated[_TYPES[kind], Field(ge=least, le=most)]
+    return TypeAdapter(bounded)
 
 
 class Parameter(BaseModel):

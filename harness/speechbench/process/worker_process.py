@@ -9,7 +9,7 @@ import socket
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import psutil
 
@@ -59,7 +59,6 @@ class WorkerProcess(Worker):
         oom_kills = machine.kernel_oom_kills()
         watchdog = Watchdog(self._tree, self._heartbeat, self._limits)
         self._signal_group(signal.SIGCONT)
-        reply: Reply | None
         try:
             self._channel.send(request)
             while (reply := self._channel.receive(_POLL_S)) is None:
@@ -72,7 +71,7 @@ class WorkerProcess(Worker):
         self._signal_group(signal.SIGSTOP)
         self._is_idle = True
         watchdog.enforce_memory_limit(reply.peak_resident_bytes, "a step")
-        return reply
+        return cast(Reply, reply)
 
     def _cause_of_death(self, earlier_oom_kills: int) -> Failure:
         doing = self._heartbeat.read()[2]

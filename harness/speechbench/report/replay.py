@@ -27,14 +27,16 @@ def describe_replay(theirs: Results, ours: Results) -> Reproduction:
             sentences.setdefault(cause, []).append(name)
             continue
         found = contrast(their, theirs.environment_of(their), our, ours.environment)
-        foretold = "unknown" if found.foretold is None else "{}×, {}×".format(*map(cells.ratio, found.foretold))
-        times.append([name, _time(their), _time(our), _times(found.ratio), foretold, _memory(their), _memory(our)])
+        predicted = "unknown" if found.predicted is None else "{}×, {}×".format(*map(cells.ratio, found.predicted))
+        times.append([name, _time(their), _time(our), _times(found.ratio), predicted, _memory(their), _memory(our)])
         stages += [
             [name, stage, cells.seconds(their.stages[stage]), cells.seconds(our.stages[stage]), _times(ratio)]
             for stage, ratio in found.stages.items()
         ]
-        differences = f" Ours against theirs: {'; '.join(pair.differences)}." * bool(pair.differences)
-        sentences.setdefault(_sentence(found) + differences, []).append(name)
+        sentence = _sentence(found)
+        if pair.differences:
+            sentence += f" Ours against theirs: {'; '.join(pair.differences)}."
+        sentences.setdefault(sentence, []).append(name)
     exhibits = [
         Exhibit(
             title="Theirs beside ours",
@@ -68,14 +70,14 @@ def describe_replay(theirs: Results, ours: Results) -> Reproduction:
 def _sentence(found: Contrast) -> str:
     whole = f"{_times(found.ratio)} our time"
     if found.kind == "stage":
-        culprits = " and ".join(f"{name} ({_times(found.stages[name])})" for name in found.culprits)
-        how_many = "One stage is" if len(found.culprits) == 1 else "Some stages are"
-        return f"{how_many} slower there: {culprits}, where the rest of the step takes {_times(found.rest)} our time."
+        slow = " and ".join(f"{name} ({_times(found.stages[name])})" for name in found.slow_stages)
+        how_many = "One stage is" if len(found.slow_stages) == 1 else "Some stages are"
+        return f"{how_many} slower there: {slow}, where the rest of the step takes {_times(found.rest)} our time."
     return {
         "alike": f"It is about as fast there as here ({whole}).",
         "faster": f"It is faster there ({whole}), and no stage stands out.",
-        "machine": f"Everything is slower there ({whole}), as that machine's ceilings foretell.",
-        "beyond the ceilings": f"Everything is slower there ({whole}), and by more than the ceilings foretell. Look "
+        "machine": f"Everything is slower there ({whole}), as that machine's ceilings predict.",
+        "beyond the ceilings": f"Everything is slower there ({whole}), and by more than the ceilings predict. Look "
         "at versions, threads and other load.",
         "no ceilings": f"Everything is slower there ({whole}). A run lacks the ceilings that would say why.",
     }[found.kind]

@@ -33,13 +33,20 @@ def resumed(earlier: Results, plan: Plan, environment: Environment) -> Results:
 
 def edited_backends(earlier: Plan, plan: Plan) -> list[BackendConfig]:
     before = {(backend.label, backend.source_sha256) for part in earlier.by_suite() for backend in part.backends}
-    return [backend for part in plan.by_suite() for backend in part.backends if (backend.label, backend.source_sha256) not in before]
+    return [
+        backend
+        for part in plan.by_suite()
+        for backend in part.backends
+        if (backend.label, backend.source_sha256) not in before
+    ]
 
 
 def _identity(plan: Plan, environment: Environment) -> dict[str, Any]:
     parts = [as_stored(part) for part in plan.by_suite()]
     for part in parts:
-        part["backends"] = [{key: backend[key] for key in backend if key not in _FREE_IN_BACKEND} for backend in part["backends"]]
+        part["backends"] = [
+            {key: backend[key] for key in backend if key not in _FREE_IN_BACKEND} for backend in part["backends"]
+        ]
     stored = {key: [part[key] for part in parts] for key in parts[0] if key not in _FREE_IN_PLAN}
     machine = as_stored(environment)
     stored |= {f"its {key}": machine[key] for key in ("cpu", "usable_cpus", "variables", "speechbench")}

@@ -12,6 +12,7 @@ from ..contract.errors import UsageError
 from ..io.files import write_atomically
 from ..io.text_files import read_whole
 from ..units import format_size
+from .migration import migrated
 from .model import SCHEMA_VERSION, Results
 from .privacy import without_private_data
 
@@ -39,6 +40,7 @@ def load_results(path: Path) -> Results:
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"])
         raise UsageError(f"{file} is not a valid results file: {where}: {first['msg']}.") from None
+    results.results = [migrated(row) for row in results.results]
     for row in results.results:
         is_timed = row.status == "ok" and results.plan.mode.has_times
         if not all(row.rounds) or (is_timed and not (row.median_s and row.rounds)):

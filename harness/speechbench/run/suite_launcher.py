@@ -20,7 +20,18 @@ from ..process.heartbeat import Heartbeat
 from ..process.watchdog import Limits
 from ..process.worker import Worker
 from ..process.worker_process import WorkerProcess
-from ..protocol import CheckDevice, MakeReferences, MeasureCeiling, References, Reply, Request, T, decode, encode
+from ..protocol import (
+    CheckDevice,
+    MakeReferences,
+    MeasureCeiling,
+    References,
+    Reply,
+    Request,
+    Status,
+    T,
+    decode,
+    encode,
+)
 from ..results.folder import LOGS, file_stem
 from ..results.model import Ceiling, Check
 from .launcher import Expected, Launcher
@@ -72,7 +83,7 @@ class SuiteLauncher(Launcher):
                 if failure.os_error in _DISK_IS_FULL:  # This is no backend's fault, so it stops the whole run.
                     code = failure.os_error
                     raise OSError(code, os.strerror(code), str(cache_folder("references"))) from None
-                status = "oom" if failure.status == "oom" else "invalid"
+                status: Status = "oom" if failure.status == "oom" else "invalid"
                 self._expected[key] = Failure(status, f"There is no reference to check it by. {failure.reason}")
         found = self._expected[key]
         if isinstance(found, Failure):

@@ -13,8 +13,8 @@ import speechbench
 from speechbench import Setup
 from speechbench.worker.scripting import Job, load_backend
 
-from ...decoding.handover import Eager, HandedOver
-from ...decoding.sessions import OpenSession, Static
+from ...decoding.handover import Eager
+from ...decoding.sessions import HandedOver, OpenSession, Static
 from ...decoding.transformer import Decoder
 from ...tts.step import Generation
 

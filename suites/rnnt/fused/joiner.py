@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from speechbench.backends import onednn
+import speechbench.backends.onednn as onednn
 
 from .tiles import Tile
 

@@ -11,10 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from speechbench import Setup, Unavailable, Unsupported
+from speechbench import Arrays, Mismatch, Setup, Unavailable, Unsupported
 from speechbench.backends.command import WHOLE_PROCESSES, CommandTemplate
-from speechbench.contract.backend import Arrays
-from speechbench.contract.errors import Mismatch
 
 from ...audio.store import SAMPLE_RATE
 from ..step import Transcriber, split_windows

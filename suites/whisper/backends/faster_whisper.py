@@ -12,8 +12,7 @@ import ctranslate2
 import numpy as np
 from faster_whisper import WhisperModel
 
-from speechbench import Invalid, Setup, Unsupported, stage
-from speechbench.contract.backend import DTYPES, Arrays
+from speechbench import DTYPES, Arrays, Invalid, Setup, Unsupported, stage
 
 from ..pipeline import Waves
 from ..search import Hypothesis
@@ -26,7 +25,7 @@ class FasterWhisper(Transcriber):
         super().__init__(setup)
         device, is_int8 = setup.device, setup.options["int8"]
         self.precision = "int8" if is_int8 else None
-        compute_type = "int8_" * is_int8 + DTYPES[setup.dtype]
+        compute_type = f"int8_{DTYPES[setup.dtype]}" if is_int8 else DTYPES[setup.dtype]
         if compute_type not in ctranslate2.get_supported_compute_types(device.type):
             raise Unsupported(f"CTranslate2 has no {compute_type} on this {device.type}")
         self._whisper = WhisperModel(
@@ -64,8 +63,11 @@ class FasterWhisper(Transcriber):
 
     def notes(self) -> list[str]:
         notes = [f"CTranslate2 computes in {self._whisper.model.compute_type}. Its decode stage includes the prefill."]
-        on_gpu = "It has an allocator and a stream of its own, so its memory is not seen, and its stages may overlap."
-        return notes + [on_gpu] * (not self.setup.device.is_cpu)
+        if not self.setup.device.is_cpu:
+            notes.append(
+                "It has an allocator and a stream of its own, so its memory is not seen, and its stages may overlap."
+            )
+        return notes
 
     def _features(self, waves: Waves) -> Any:
         return np.stack([self._whisper.feature_extractor(wave, padding=0) for wave in waves])

@@ -9,8 +9,7 @@ import torch
 from transformers import GenerationConfig, WhisperFeatureExtractor
 from transformers.modeling_outputs import BaseModelOutput
 
-from speechbench import Setup, stage
-from speechbench.contract.backend import Arrays, to_numpy
+from speechbench import Arrays, Setup, stage, to_numpy
 
 from ...audio.store import SAMPLE_RATE
 from ..pipeline import Waves

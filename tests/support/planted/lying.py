@@ -4,8 +4,8 @@ import hashlib
 import time
 
 import torch
-from phase import is_timed
 
+from speechbench.worker.timing import is_timed
 from speechbench_suites.rnnt.loss import rnnt_loss as exact
 
 OPTIONS = {"fault": "honest"}

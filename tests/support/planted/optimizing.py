@@ -3,7 +3,8 @@
 import copy
 
 import torch
-from phase import is_timed
+
+from speechbench.worker.timing import is_timed
 
 OPTIONS = {"fault": "untouched"}
 

@@ -119,7 +119,9 @@ class AnswerChecker:
             names = ", ".join(changed[:_MOST_NAMES_IN_A_REASON])
             if len(changed) > _MOST_NAMES_IN_A_REASON:
                 names += " and more"
-            raise self._checks.failed("inputs intact", "invalid", f"It overwrote {names}, so later calls did other work.")
+            raise self._checks.failed(
+                "inputs intact", "invalid", f"It overwrote {names}, so later calls did other work."
+            )
         self._checks.passed("inputs intact", "inputs and weights hash as they did before the first call")
 
     def _errors(self, answer: Arrays, expected: Arrays, name: str, when: str) -> dict[str, float]:

@@ -69,6 +69,6 @@ def time_stages(loaded: LoadedBackend, seconds: float) -> tuple[dict[str, float]
 
 def median_stages(clocks: Sequence[StageClock]) -> dict[str, float]:
     names = dict.fromkeys(name for clock in clocks for name in clock.seconds)
-    # What is left of a divided stage gets another title, so that it is not compared with the whole stage in another row.
+    # What is left of a divided stage gets another title, so that it is not compared with another row's whole stage.
     titles = {name: f"{name} (rest)" if any(name in clock.divided for clock in clocks) else name for name in names}
     return {titles[name]: statistics.median(clock.seconds[name] for clock in clocks) for name in names}
