@@ -13,9 +13,6 @@ _GRADIENT_TOLERANCE = 2e-3
 
 
 class BandsplitChecker(Checker):
-    def __init__(self) -> None:
-        super().__init__(per_item=("source", *STAGES))
-
     def tolerance(self, output: str) -> float:
         return _GRADIENT_TOLERANCE if output.endswith("_grad") else _TOLERANCE
 

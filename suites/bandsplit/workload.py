@@ -14,12 +14,14 @@ from speechbench import Arrays, Backend, Case, CheckedCall, Figures, Optimizer, 
 from ..signals import noisy_tones, with_gains
 from .checker import BandsplitChecker
 from .planning import SAMPLE_RATE
-from .stagewise import reference_stages
+from .stagewise import STAGES, reference_stages
 from .step import OptimizedStep, Separator, config_of, sketch_gradients
 from .weights import build_network, count_flops, count_parameters, seeded_weights
 
 
 class BandsplitWorkload(Workload):
+    per_item = frozenset({"source", *STAGES})
+
     def __init__(self, case: Case) -> None:
         super().__init__(case)
         self._config = config_of(case)
@@ -69,7 +71,7 @@ class BandsplitWorkload(Workload):
         return OptimizedStep(setup, optimizer.optimize)
 
     def checker(self) -> BandsplitChecker:
-        return BandsplitChecker()
+        return BandsplitChecker(per_item=self.per_item)
 
     def counters(self) -> Mapping[str, float]:
         return {"audio_seconds": self._batch_size * self._config.samples / SAMPLE_RATE}

@@ -50,8 +50,7 @@ def reproduce(experiment: Experiment) -> tuple[Reproduction, list[Results]]:
         measured(proper, "compiled-step"),
         row_of(proper, "compiled-model"),
     )
-    ran = next(check.detail for check in step.checks if check.name == "compiled code ran")
-    executions = ran.rpartition(": ")[2]
+    executions = str(step.compilation.executions if step.compilation else 0)
     times = Exhibit(
         title="generate(), with and without the compiler",
         header=["measurement", "what is compiled", "compiled graphs executed", "eager", "compiled", "speed-up (95%)"],

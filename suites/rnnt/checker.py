@@ -19,9 +19,6 @@ _UNPRUNED_UTTERANCES = 2
 
 
 class RnntChecker(Checker):
-    def __init__(self) -> None:
-        super().__init__(per_item=("loss", "encoder_grad", "decoder_grad", "logits_grad"))
-
     def tolerance(self, output: str) -> float:
         return _GRADIENT_TOLERANCE if output.endswith("_grad") else _LOSS_TOLERANCE
 

@@ -29,6 +29,8 @@ from .step import FunctionStep, blank_of
 
 
 class RnntWorkload(Workload):
+    per_item = frozenset({"loss", "encoder_grad", "decoder_grad", "logits_grad"})
+
     def __init__(self, case: Case) -> None:
         super().__init__(case)
         self._loss_only = case.params["scope"] == "loss"
@@ -81,7 +83,7 @@ class RnntWorkload(Workload):
         return FunctionStep(setup, functions)
 
     def checker(self) -> RnntChecker:
-        return RnntChecker()
+        return RnntChecker(per_item=self.per_item)
 
     def counters(self) -> Mapping[str, float]:
         frames = sum(frames for batch in self._shapes for frames, _ in batch)

@@ -10,8 +10,5 @@ _GRADIENT_TOLERANCE = 1e-3
 
 
 class StftChecker(Checker):
-    def __init__(self) -> None:
-        super().__init__(per_item=("spectrum", "wave", "logmel", "input_grad"))
-
     def tolerance(self, output: str) -> float:
         return _GRADIENT_TOLERANCE if output == "input_grad" else _TOLERANCE

@@ -35,6 +35,8 @@ from .step import OperationStep, run_operation
 
 
 class StftWorkload(Workload):
+    per_item = frozenset({"spectrum", "wave", "logmel", "input_grad"})
+
     def __init__(self, case: Case) -> None:
         super().__init__(case)
         params, self._op = case.params, case.params["op"]
@@ -115,7 +117,7 @@ class StftWorkload(Workload):
         return step
 
     def checker(self) -> StftChecker:
-        return StftChecker()
+        return StftChecker(per_item=self.per_item)
 
     def counters(self) -> Mapping[str, float]:
         return {"audio_seconds": math.prod(self._shapes["wave"]) / self.case.params["sample_rate"]}

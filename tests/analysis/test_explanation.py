@@ -50,7 +50,7 @@ def test_operators_are_ranked_by_their_part_of_the_gap_and_not_by_their_time(res
         ({"threads": 1}, "threads"),
         ({"threads": 16}, "threads"),
         ({"load_s": 0.0, "first_call_s": 40.0}, "first call"),
-        ({"notes": ["It computes partly on the CPU."]}, "fall-back"),
+        ({"fall_backs": ["It computes partly on the CPU."]}, "fall-back"),
         ({"compilation": Compilation(eager_share=0.9)}, "fall-back"),
     ],
 )
@@ -78,7 +78,7 @@ def on_a_machine(joiner, loss, flops):
     ("theirs", "kind", "words"),
     [
         ((1.05, 2.0, 100), "alike", "about as fast"),
-        ((3, 6, 33), "machine", "as that machine's ceilings foretell"),
+        ((3, 6, 33), "machine", "as that machine's ceilings predict"),
         ((3, 6, 100), "beyond the ceilings", "by more than the ceilings"),
         ((3, 6, None), "no ceilings", "lacks the ceilings"),
         ((1, 9, 100), "stage", "One stage is slower there: loss"),

@@ -185,7 +185,7 @@ def test_list_and_doctor_name_a_library_that_is_installed_but_broken(tmp_path):
     for word in ("max-frames-10k", "batch_size", "prune_range", "libc10_cuda.so", "pip install"):
         assert word in listing.stdout
     for word in ("torch 2.", "libc10_cuda.so", "CUDA_LAUNCH_BLOCKING is set", "jax is damaged"):
-        assert word in doctor.stdout
+        assert word in " ".join(doctor.stdout.split())
 
 
 def test_the_package_and_the_help_import_nothing_heavy():

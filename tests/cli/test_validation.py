@@ -80,7 +80,10 @@ def test_junit_fails_and_skips_where_the_validation_does(unwilling):
 
 
 def test_its_results_render_again_and_are_no_times_to_compare(unwilling):
-    assert speechbench("report", unwilling.folder).stdout in unwilling.stdout
+    again = speechbench("report", unwilling.folder)
+    assert again.code == 0
+    assert "declines-everything" in again.stdout
+    assert unwilling.stdout.startswith(again.stdout)
     assert "declines" in (unwilling.folder / "report.html").read_text()
     assert speechbench("compare", unwilling.folder, unwilling.folder).code == 2
 
@@ -112,6 +115,14 @@ def test_half_precision_is_judged_by_eager_torchs_error_and_spared_what_it_canno
     assert run.code == 0
 
 
+def test_declaring_int8_excuses_a_small_error_and_not_a_large_one(tmp_path):
+    backends = flags("--backend", [f"{label}={PLANTED / 'coarse_int8.py'}" for label in ("within", "beyond")])
+    options = flags("--option", ["within.excess=0.004", "beyond.excess=0.006"])
+    run = validate("rnnt", *backends, *options, cases=["tiny"], out=tmp_path)
+    assert statuses(run) == {("within", "tiny"): "ok", ("beyond", "tiny"): "wrong"}
+    assert "int8 allows 5.0e-03" in run.rows["beyond"]["reason"]
+
+
 def test_all_leaves_out_the_suites_that_a_backend_is_not_for(tmp_path):
     run = validate("all", "--backend", PLANTED / "subtle.py", "--backend", "conv", cases=["tiny"], out=tmp_path)
     rows = {(row["suite"], row["backend"]): row["status"] for row in run.document["results"]}
@@ -130,10 +141,11 @@ def test_a_misspelt_name_gets_the_nearest(changes, cause):
 
 def test_a_workload_that_changes_without_a_new_version_is_caught(tmp_path):
     plugin = shutil.copytree(WITH_PLUGIN["PYTHONPATH"], tmp_path / "plugin")
-    env, package = {"PYTHONPATH": str(plugin), "PYTHONDONTWRITEBYTECODE": "1"}, plugin / "toy_speech"
+    env, package = {"PYTHONPATH": str(plugin)}, plugin / "toy_speech"
 
     def edit(name, old, new):
         (package / name).write_text((package / name).read_text().replace(old, new))
+        shutil.rmtree(package / "__pycache__", ignore_errors=True)
 
     edit("suite.yaml", "version: 1", "version: 1\ngolden: toy_speech:golden.json")
     assert speechbench("golden", "power", env=env).code == 0

@@ -122,7 +122,7 @@ def test_compiling_while_timed_is_invalid(x):
 
     def changing_shape():
         time.sleep(0.005)
-        is_timed = any(frame.f_code.co_name == "turn" for frame in stack(sys._getframe()))
+        is_timed = any(frame.f_code.co_name == "take_turn" for frame in stack(sys._getframe()))
         return compiled(x[:2] if is_timed else x)
 
     def stack(frame):

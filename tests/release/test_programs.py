@@ -50,7 +50,9 @@ class TestPlugInSuite:
         assert "Its example had the shape (2, 12, 16)." in row["notes"]
 
     def test_tolerance_int8_tolerance_and_eager_errors_set_the_limits(self, run):
-        assert [run.rows[label]["tolerance"] for label in ("torch", "int8", "bf16")] == [0.003, 0.25, 4 * 0.125]
+        assert [run.rows[label]["tolerance"] for label in ("torch", "int8")] == [0.003, 0.25]
+        details = {check["name"]: check["detail"] for check in run.rows["bf16"]["checks"]}
+        assert f"{4 * 0.125:.1e} is allowed" in details["first answer"]
 
     def test_errors_decides_what_is_right(self, run):
         assert (run.rows["negated"]["status"], run.rows["negated"]["metrics"]["same_signs"]) == ("ok", 0)
@@ -89,7 +91,9 @@ def test_long_form_backends_run_in_every_suite(command):
     assert [row["suite"] for row in present] == ["bandsplit", "projection", "rnnt", "stft", "tts", "whisper"]
     for before, now in zip(released, present):
         assert now["status"] == "ok"
-        assert {check["name"] for check in now["checks"]} >= {check["name"] for check in before["checks"]}
+        # In a run this brief, it depends on the clock whether a timed call is among those that are checked.
+        made_before = {check["name"] for check in before["checks"]} - {"timed answers"}
+        assert {check["name"] for check in now["checks"]} >= made_before
         if now["suite"] != "projection":
             assert "It is the package's own." in now["notes"]
 

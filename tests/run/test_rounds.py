@@ -8,7 +8,7 @@ import pytest
 
 from speechbench.results.model import Footprint
 from speechbench.run import pacing
-from support.command import PLANTED, SMOKE, flags, speechbench
+from support.command import BRIEF, PLANTED, SMOKE, flags, speechbench, whole_run
 from support.planning import results_with
 
 GIB = 2**30
@@ -19,7 +19,7 @@ def recorded_run(folder, *arguments, env=None):
     backends = flags("--backend", [f"{name}={PLANTED}/recording.py" for name in "ab"])
     options = flags("--option", ["a.name=a", "b.name=b", "b.sleep=0.03"])
     env = {"CALL_LOG": str(log), **(env or {})}
-    run = speechbench(*SMOKE, *backends, *options, *arguments, out=folder / "out", env=env)
+    run = whole_run(*SMOKE, *backends, *options, *arguments, out=folder / "out", env=env)
     return run, [line.split() for line in log.read_text().splitlines()]
 
 
@@ -58,16 +58,11 @@ def test_workers_can_be_spawned_where_fork_is_unsafe(tmp_path):
 
 
 def test_workers_that_do_not_fit_together_run_back_to_back_and_say_so(tmp_path, monkeypatch):
-    from speechbench.cli.running import run_request
-    from speechbench.plan.request import Request
-    from speechbench.results.storage import load_results
-
     monkeypatch.setattr(pacing, "_USABLE_SHARE_OF_MEMORY", 1e-6)
-    request = Request("rnnt", preset="smoke", backends=["a=torch", "b=torch"], device="cpu", rounds=1)
-    assert run_request(request, tmp_path, resume=False, dry_run=False) == 0
-    results = load_results(tmp_path)
-    assert [row.back_to_back_rounds for row in results.results] == [1, 1]
-    assert any("back to back" in warning for warning in results.warnings)
+    run = speechbench(*SMOKE, *BRIEF, "--backend", "a=torch", "--backend", "b=torch", out=tmp_path)
+    assert run.code == 0
+    assert [row["back_to_back_rounds"] for row in run.rows.values()] == [1, 1]
+    assert any("back to back" in warning for warning in run.document["warnings"])
 
 
 def test_every_backend_has_the_same_mean_place_in_the_order():

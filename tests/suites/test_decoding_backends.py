@@ -1,8 +1,10 @@
 """What the two decoding suites make of a backend's `optimize`."""
 
+import numpy as np
 import pytest
 import torch
 
+from speechbench_suites.decoding.agreement import logit_error
 from speechbench_suites.decoding.projection import project
 from support.command import PLANTED, flags, planted, speechbench
 
@@ -49,6 +51,13 @@ def test_the_static_step_compiles_once_whatever_the_position(run):
 def test_the_cache_is_a_declared_difference_that_keeps_the_ratio(run):
     assert run.rows["uncached"]["differences"] == ["kv_cache False against True"]
     assert run.rows["uncached"]["rough_speedup"]
+
+
+def test_logits_near_zero_are_measured_against_one_and_larger_ones_against_themselves():
+    tiny, large = np.full(8, 1e-3), np.full(8, 10.0)
+    assert logit_error(tiny + 1e-5, tiny, steps=8) == pytest.approx(1e-5)
+    assert logit_error(tiny + 0.01, tiny, steps=8) == pytest.approx(0.01)
+    assert logit_error(large + 0.01, large, steps=8) == pytest.approx(0.001)
 
 
 @pytest.mark.parametrize("bias", [True, False])

@@ -16,6 +16,7 @@ from unittest import mock
 import pytest
 
 from speechbench.run.servers import ForkServer
+from speechbench.run.suite_launcher import SuiteLauncher
 
 # Each server holds a few hundred megabytes, and most tests ask for the same one.
 _MOST_KEPT = 6
@@ -109,11 +110,30 @@ _POOL = ServerPool()
 atexit.register(_POOL.close)
 
 
+def _once_per_process(method, key_of):
+    """For what is measured about the machine. It takes a second or two, and does not depend on the test."""
+    results = {}
+
+    def remembering(launcher, *arguments):
+        key = key_of(*arguments)
+        if not results.get(key):
+            results[key] = method(launcher, *arguments)
+        return results[key]
+
+    return remembering
+
+
+_CEILING = _once_per_process(SuiteLauncher.ceiling, lambda *settings: settings)
+_DEVICE_CHECKS = _once_per_process(SuiteLauncher.device_checks, lambda backend: (backend.device, backend.python))
+
+
 @contextlib.contextmanager
 def shared_servers():
     """Within this block, the harness borrows its fork servers instead of starting them."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("speechbench.run.servers.ForkServer", _POOL.borrow)
+        patch.setattr(SuiteLauncher, "ceiling", _CEILING)
+        patch.setattr(SuiteLauncher, "device_checks", _DEVICE_CHECKS)
         try:
             yield
         finally:

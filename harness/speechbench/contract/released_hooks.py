@@ -19,15 +19,14 @@ if TYPE_CHECKING:
     from .workload import Workload
 
 _CHECKING_HOOKS = ("tolerance", "int8_tolerance", "errors", "eager_errors", "stage_errors", "further_errors")
-_HOOKS = (*_CHECKING_HOOKS, "per_item", "adapt", "optimized", "work", "metrics", "record")
+_HOOKS = (*_CHECKING_HOOKS, "adapt", "optimized", "work", "metrics", "record")
 
 
 class ReleasedHooks:
     """What each earlier hook does unless it is overridden: it asks the hook that has taken its place."""
 
-    per_item: frozenset[str] = frozenset()
     #: What `Workload.figures` returned. The adapter sets it before it calls `work`, `metrics` and `record`.
-    _figures = Figures()
+    _figures: Figures | None = None
 
     def adapt(self: Any, functions: ShortForm, setup: Setup) -> Any:
         return self.build_backend(setup, functions, None)
@@ -54,13 +53,28 @@ class ReleasedHooks:
         return self.checker().further_errors(backend, inputs, expected)
 
     def work(self, backend: Backend) -> Mapping[str, float]:
-        return self._figures.work
+        return self._figures_for(backend).work
 
     def metrics(self, backend: Backend, answer: Arrays, expected: Arrays, errors: Any) -> Mapping[str, float]:
-        return self._figures.metrics
+        return self._figures_for(backend, answer=answer, expected=expected, errors=errors).metrics
 
     def record(self, backend: Backend, inputs: Arrays, answer: Arrays) -> Any:
-        return self._figures.record
+        return self._figures_for(backend, inputs=inputs, answer=answer).record
+
+    def _figures_for(self: Any, backend: Backend, **call: Any) -> Figures:
+        """If a program calls those three hooks itself, the parts of the call that it did not give are made here."""
+        import torch
+
+        figures: Figures | None = self._figures
+        if figures is not None:
+            return figures
+        inputs = call.setdefault("inputs", self.inputs(0, 0))
+        if "answer" not in call:
+            call["answer"] = backend.read(backend.step(backend.prepare(backend.place(inputs))))
+        if "expected" not in call:
+            call["expected"] = self.reference(inputs, torch.float64, torch.device("cpu"))
+            call["errors"] = self.errors(backend, call["answer"], call["expected"])
+        return cast(Figures, self.figures(backend, CheckedCall(**call)))
 
 
 class _Adapter:
@@ -78,7 +92,7 @@ class _Adapter:
         return self._workload.adapt(functions, setup)
 
     def checker(self) -> Checker:
-        checker = Checker(per_item=self._workload.per_item or self._workload.checker().per_item)
+        checker = Checker(per_item=self._workload.checker().per_item)
         for name in _CHECKING_HOOKS:
             setattr(checker, name, getattr(self._workload, name))
         return checker

@@ -27,6 +27,8 @@ class Workload(ReleasedHooks, ABC):
     #: How many batches there are. One sample is the time of a step on each of them, divided by this number.
     #: With more than one, the first axis of every input must be the batch: one item of each later batch is checked.
     batches = 1
+    #: The outputs whose first axis is the batch, for `Checker.per_item`.
+    per_item: frozenset[str] = frozenset()
 
     def __init__(self, case: Case) -> None:
         self.case = case

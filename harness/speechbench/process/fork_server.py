@@ -56,7 +56,7 @@ class ForkServer:
             "service": _SERVICE,
             "own_packages": _origins(_OWN_PACKAGES),
             # Workers read weight files with safetensors, whose one build suits every Python from 3.10 on.
-            "plug_ins": _origins([*plug_ins, "safetensors"]),
+            "plug_ins": _origins([*plug_ins, "safetensors", "rapidfuzz"]),
         }
         boot = Path(__file__).with_name("boot.py")
         with theirs:

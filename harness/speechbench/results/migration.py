@@ -1,4 +1,4 @@
-"""Fills in the fields that a results.json from speechbench 0.1 lacks. That release kept these facts only as sentences."""
+"""Fills in the fields that a results.json from speechbench 0.1 lacks. It has these facts only as sentences."""
 
 from __future__ import annotations
 

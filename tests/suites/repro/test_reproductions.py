@@ -47,6 +47,7 @@ def test_a_misspelt_name_lists_the_five():
 def test_compile_no_speedup(tmp_path):
     found, rows = reproduced("compile-no-speedup", tmp_path)
     assert found.measured == {"compiler": "aot_eager", "executions_as_reported": 0}
+    assert found.outcome == "reproduced"
     assert [row.status for row in rows[:3]] == ["ok", "invalid", "ok"]
     assert int(found.exhibits[0].rows[2][2]) > 10
     assert any(row[0] == "aten::addmm" or "mm" in row[0] for row in found.exhibits[1].rows)
@@ -55,6 +56,7 @@ def test_compile_no_speedup(tmp_path):
 @pytest.mark.slow
 def test_istft_bottleneck(tmp_path):
     found, _ = reproduced("istft-bottleneck", tmp_path)
+    assert found.outcome == "reproduced"
     assert found.measured["is_simulated"] and "simulated" in found.exhibits[0].header[3]
     assert found.measured["unsynchronised"].keys() == found.measured["synchronised"].keys() >= {"istft", "backward"}
     assert list(found.measured["longest_stall"]) == ["aten::equal"]
@@ -63,6 +65,7 @@ def test_istft_bottleneck(tmp_path):
 @pytest.mark.slow
 def test_identical_arms(tmp_path):
     found, _ = reproduced("identical-arms", tmp_path)
+    assert found.outcome == "reproduced"
     assert "execute the same compiled graphs" in found.conclusion[0]
     lines = list(csv.DictReader((tmp_path / "results.csv").open()))
     assert [line["suite"] for line in lines] == ["isolated arms"] * 4 + ["one object"] * 4
@@ -93,6 +96,7 @@ def test_transducer_loss(tmp_path):
 @pytest.mark.peer
 def test_gpu_slower_than_cpu(tmp_path):
     found, rows = reproduced("gpu-slower-than-cpu", tmp_path)
+    assert found.outcome == "reproduced"
     assert "WebGPU on a software adapter" in found.conclusion[0]
     assert {row.status for row in rows} == {"ok"}
     assert len(found.exhibits[2].rows) == 4

@@ -14,7 +14,7 @@ from speechbench_suites.whisper.checkpoint import read_weights
 from speechbench_suites.whisper.model import parts
 from speechbench_suites.whisper.settings import Config
 from speechbench_suites.whisper.windows import cut
-from support.command import speechbench
+from support.command import whole_run
 from support.workloads import answer_of, backend_for, workload_for
 
 
@@ -90,7 +90,8 @@ def test_without_a_network_the_message_names_the_offline_preset(tmp_path, settin
         refusing.bind(("127.0.0.1", 0))
         endpoint = f"http://127.0.0.1:{refusing.getsockname()[1]}"
         env = {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "no_proxy": "*"}
-        run = speechbench("run", "whisper", "--set", setting, "--dry-run", env=env)
+        # The hub's library reads these variables once, when it is imported.
+        run = whole_run("run", "whisper", "--set", setting, "--dry-run", env=env)
     assert run.code == 2
     assert "cannot be reached" in run.stderr
     assert "preset random" in run.stderr

@@ -1,6 +1,7 @@
 import pytest
 
 from support.command import PLANTED, flags, speechbench
+from support.workloads import answer_of, backend_for, workload_for
 
 pytestmark = pytest.mark.peer
 
@@ -42,3 +43,19 @@ def test_webgpu_never_gives_a_cpus_time(run):
     assert run.rows["no-driver"]["status"] == "unavailable"
     assert run.rows["fallen-back"]["status"] == "invalid"
     assert "fell back on the CPU for Conv" in run.rows["fallen-back"]["reason"]
+
+
+def test_a_damaged_conversion_in_the_cache_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPEECHBENCH_CACHE", str(tmp_path))
+    workload = workload_for("whisper")
+
+    def tokens():
+        return answer_of(backend_for(workload, "faster_whisper", int8=False), workload.inputs(0, 0))["tokens"].tolist()
+
+    right = tokens()
+    (model,) = tmp_path.glob("ctranslate2/*/model.bin")
+    whole = model.read_bytes()
+    middle = len(whole) // 2
+    model.write_bytes(whole[:middle] + bytes(4096) + whole[middle + 4096 :])
+    assert tokens() == right
+    assert model.read_bytes() == whole

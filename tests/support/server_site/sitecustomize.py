@@ -3,6 +3,8 @@
 support/servers.py writes those surroundings to a file whenever it lends the server.
 """
 
+import gc
+import importlib
 import json
 import os
 import sys
@@ -24,4 +26,11 @@ def _adopt_surroundings():
     sys.path[:0] = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
 
 
-os.register_at_fork(after_in_child=_adopt_surroundings)
+def _import_the_compiler():
+    """Many workers need it, and each would spend seconds on it. Whole runs cover a server that has not imported it."""
+    if os.getpid() == _SERVER_PID and "torch" in sys.modules and "torch._dynamo" not in sys.modules:
+        importlib.import_module("torch._dynamo")
+        gc.freeze()
+
+
+os.register_at_fork(before=_import_the_compiler, after_in_child=_adopt_surroundings)
