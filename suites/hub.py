@@ -8,13 +8,13 @@ import urllib.error
 import urllib.request
 from typing import Any
 
-from speechbench.io import installing
+import speechbench.io
 
 _PATIENCE_S = 5.0
 
 
 def need(module: str) -> Any:
-    return installing.need(module, "whisper")
+    return speechbench.io.need(module, "whisper")
 
 
 def unreachable() -> str | None:

@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
 
 @given(st.none() | WORD, WORD | WORD.map("compile:{}".format) | PATH.map("{}.py".format), st.none() | PATH)
 def test_a_spec_comes_apart_as_it_was_put_together(label, name, python):
-    text = f"{label}=" * bool(label) + name + f"@{python}" * bool(python)
+    text = (f"{label}=" if label else "") + name + (f"@{python}" if python else "")
     assert parse_spec(text) == Spec(label or ("m" if name.endswith(".py") else name), name, python)
 
 

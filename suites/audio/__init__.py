@@ -1,1 +1,1 @@
-"""Audio as users have it, to the samples that every backend gets. Only `store` is imported by workers."""
+"""Converts audio as users have it into the samples that every backend gets. Workers import only `store`."""

@@ -8,13 +8,13 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Clip:
-    #: For messages, and for the file of hypotheses.
+    #: The name to use in messages, and in the file of hypotheses.
     name: str
-    #: A file, or a file's content.
+    #: The path of an audio file, or the bytes of one.
     audio: Path | bytes
     transcript: str | None = None
     offset_s: float = 0.0
-    #: None for up to the file's end.
+    #: None means that the clip runs to the end of the file.
     duration_s: float | None = None
-    #: Those to mix. None for all.
+    #: The channels to mix. None means all of them.
     channels: tuple[int, ...] | None = None

@@ -1,4 +1,4 @@
-"""Any audio file to 16 kHz mono, 16 bit, or a message that says what is wrong with it."""
+"""Converts any audio file to 16 kHz, 16-bit mono, or says what is wrong with it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .clip import Clip
 from .store import SAMPLE_RATE, Samples
 
 _BLOCK_FRAMES = 2**20
-# Manifests round their times.
+# Manifests round their times, so a clip may seem to end a little after its file does.
 _ROUNDING_S = 0.05
 # A WAV that was written to a pipe has a length of 0, or one of about 2 or 4 GiB.
 _UNKNOWN_LENGTH_FROM = 0x7FFF0000
@@ -79,7 +79,10 @@ def _read_mono(sound: Any, clip: Clip, declares_length: bool) -> npt.NDArray[np.
 
 
 def _check_container(stream: IO[bytes]) -> bool:
-    """libsndfile reads a WAV or Ogg that was cut short without a word. Returns whether the header has the length."""
+    """Refuse a WAV or Ogg file that was cut short, which libsndfile would read without complaint.
+
+    Returns whether the file's header states its length.
+    """
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     start = stream.read(12)

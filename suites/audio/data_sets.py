@@ -41,7 +41,7 @@ def hub_clips(source: str) -> Iterator[Clip]:
 
 
 def hub_rows(source: str) -> Iterator[dict[str, Any]]:
-    """`hf:NAME[:CONFIG]:SPLIT`. It is streamed, since `datasets` would otherwise download every split."""
+    """`source` is `hf:NAME[:CONFIG]:SPLIT`. It is streamed, because `datasets` would otherwise download every split."""
     datasets = need("datasets")
     name, *config, split = source.removeprefix(HUB_PREFIX).split(":")
     if is_remote(source) and (cause := unreachable()):
@@ -52,7 +52,8 @@ def hub_rows(source: str) -> Iterator[dict[str, Any]]:
             if isinstance(feature, datasets.Audio):  # Its own decoder needs torchcodec.
                 rows = rows.cast_column(column, datasets.Audio(decode=False))
         yield from rows
-    except Exception as error:  # It raises those of its HTTP client, of fsspec and of Arrow as they come.
+    # `datasets` lets the errors of its HTTP client, of fsspec and of Arrow through unchanged.
+    except Exception as error:
         cause = " ".join(str(error).split())[:300]
         raise UsageError(f"cannot load {source}: {type(error).__name__}: {cause}") from None
 

@@ -22,12 +22,12 @@ def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     is_first, name = True, str(path)
     for number, line in enumerate(read_lines(path), start=1):
         line, place = line.strip().strip("\ufeff\x1a"), f"{name}, line {number}"
-        if is_first and (line.startswith("[") or line == "{"):  # Not JSON lines, and so not streamed.
+        if is_first and (line.startswith("[") or line == "{"):  # This is one JSON document, so it is read whole.
             document = _parse(read_whole(path, LONGEST_LINE), place)
             items = enumerate(document if isinstance(document, list) else [document], start=1)
             yield from (_placed(item, f"{path}, item {index}") for index, item in items)
             return
-        if line and not (is_first and line.startswith("#")):  # A title.
+        if line and not (is_first and line.startswith("#")):  # A first line that starts with # is a title.
             is_first = False
             yield _placed(_parse(line, place), place)
 
@@ -59,7 +59,7 @@ def manifest_clips(path: Path) -> Iterator[Clip]:
 
 @contextlib.contextmanager
 def explained(place: str) -> Iterator[None]:
-    """What goes wrong with an entry becomes an error that names it."""
+    """Turn whatever goes wrong with an entry into an error that names the entry."""
     try:
         yield
     except ValueError as error:

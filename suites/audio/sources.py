@@ -38,7 +38,7 @@ def kind_of(path: Path) -> str:
 
 
 def _folder_clips(folder: Path) -> Iterator[Clip]:
-    """Those that its metadata lists, in that order, and then its other audio files."""
+    """List the clips that the folder's metadata names, in that order, and then its other audio files."""
     files = _files_under(folder)
     listed = [clip for file in files for clip in _listed_by(file)]
     named = {os.path.normpath(clip.audio) for clip in listed}
@@ -50,7 +50,7 @@ def _folder_clips(folder: Path) -> Iterator[Clip]:
 
 
 def _files_under(folder: Path) -> list[Path]:
-    """Without hidden files, such as the ._NAME.wav that macOS leaves beside each file."""
+    """Hidden files are left out, such as the ._NAME.wav that macOS puts beside each file."""
 
     def refuse(error: OSError) -> None:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}.")

@@ -87,6 +87,10 @@ def _times(*rows: Row) -> list[str]:
     return [cells.seconds(row.median_s) for row in rows]
 
 
+def _signed(seconds: float) -> str:
+    return f"+{cells.seconds(seconds)}" if seconds > 0 else cells.seconds(seconds)
+
+
 def _operators(eager: Row, compiled: Row) -> Exhibit:
     sides = [operator_seconds(row.profile) if row.profile else {} for row in (eager, compiled)]
     pairs = {name: [side.get(name, (0.0, 0.0)) for side in sides] for name in {*sides[0], *sides[1]}}
@@ -94,7 +98,7 @@ def _operators(eager: Row, compiled: Row) -> Exhibit:
         [
             re.sub(r"## Call CompiledFxGraph (\w{6})\w* ##", r"generated code, graph \1", name),
             *(cell for s, n in pairs[name] for cell in ((f"{n:g}", cells.seconds(s)) if n else (cells.NOTHING,) * 2)),
-            ("+" * (pairs[name][1][0] > pairs[name][0][0])) + cells.seconds(pairs[name][1][0] - pairs[name][0][0]),
+            _signed(pairs[name][1][0] - pairs[name][0][0]),
         ]
         for name in sorted(pairs, key=lambda name: -max(seconds for seconds, _ in pairs[name]))[:_OPERATORS]
     ]

@@ -63,10 +63,12 @@ def _reproduce(experiment: Experiment, mode: str) -> tuple[Reproduction, list[Re
     columns = (_UNSYNCHRONISED, _SYNCHRONISED, unwaited, waited, harness)
     rows = [[name, *(cells.seconds(column.get(name)) for column in columns)] for name in waited]
     rows.append(["still queued at the end", *[cells.NOTHING] * 2, cells.seconds(found["left_s"]), *[cells.NOTHING] * 2])
-    simulation = (
-        "Simulated: there is no accelerator, so the real model ran on a queue that a thread works off. "
-        "Its answers were checked against a plain run."
-    ) * found["is_simulated"]
+    simulation = ""
+    if found["is_simulated"]:
+        simulation = (
+            "Simulated: there is no accelerator, so the real model ran on a queue that a thread works off. "
+            "Its answers were checked against a plain run."
+        )
     exhibit = Exhibit(
         title="The stages, unsynchronised and synchronised",
         header=[
@@ -90,8 +92,9 @@ def _reproduce(experiment: Experiment, mode: str) -> tuple[Reproduction, list[Re
             for name, seconds in found["longest_stall"].items()
             if blamed == "istft"
         ),
-        *[simulation] * bool(simulation),
     ]
+    if simulation:
+        conclusion.append(simulation)
     reproduction = Reproduction(
         name="istft-bottleneck",
         reported=REPORTED,

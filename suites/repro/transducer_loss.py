@@ -119,7 +119,7 @@ def _plan(experiment: Experiment, size: _Size, recorded: Sequence[Sequence[Shape
     ]
     settings = [f"shapes={size.shapes}", f"batch_size={size.batch_size}", f"batches={len(recorded)}"]
     plan = experiment.plan(
-        "rnnt", backends=["torch"] * ("torchaudio" not in here) + here, settings=settings, rounds=size.rounds
+        "rnnt", backends=here if "torchaudio" in here else ["torch", *here], settings=settings, rounds=size.rounds
     )
     plan.cases[0].name, plan.cases[0].data, plan.published = "the recorded batches", {"batches": recorded}, []
     plan.preset = plan.cases[0].name

@@ -56,7 +56,8 @@ def account_for_memory(experiment: Experiment, plan: Plan, published_mib: float)
         line("= published", published_mib, "V100, March 2022"),
     ]
     conclusion += f" That is {abs(rest):,.0f} MiB {'below' if rest > 0 else 'above'} the published figure."
-    conclusion += " `make peers` brings a torch of 2022, with which this is measured too." * (older is None)
+    if older is None:
+        conclusion += " `make peers` brings a torch of 2022, with which this is measured too."
     exhibit = Exhibit(
         title=f"Peak memory of {label} on one full-size batch ({_ITEMS} × {_FRAMES} × {_LABELS + 1})",
         header=["what", "how", "peak", "lattice-sized tensors"],

@@ -12,7 +12,7 @@ from ..tensor_files import check_safetensors, load_tensors, read_safetensors
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """One file or all of its shards. Empty if any is missing."""
+    """Return the weight file, or all of its shards. The list is empty if any of them is missing."""
     for name in ("model.safetensors", "pytorch_model.bin"):
         names = {name}
         with contextlib.suppress(OSError, ValueError, KeyError):
@@ -29,7 +29,7 @@ def check_weight_files(folder: Path) -> None:
 
 
 def read_weights(folder: Path) -> Arrays:
-    """In float32, by the hub's names."""
+    """Return the weights in float32, under the names that the hub gives them."""
     weights: Arrays = {}
     for file in weight_files(folder):
         weights |= read_safetensors(file) if file.suffix == ".safetensors" else _read_pickle(file)

@@ -18,14 +18,14 @@ from .settings import HOP_LENGTH, N_FFT, Config
 
 
 class FrontEnd:
-    """It runs in `dtype`, which is never half precision."""
+    """Computes log-mel features in `dtype`, which is never half precision."""
 
     def __init__(self, config: Config, dtype: torch.dtype, device: torch.device) -> None:
         self._window = torch.hann_window(N_FFT, dtype=dtype, device=device)
         self._filters = torch.tensor(mel_filters(SAMPLE_RATE, N_FFT, config.mels), dtype=dtype, device=device)
 
     def __call__(self, waves: Tensor) -> Tensor:
-        """(B, window's samples), padded with silence, to (B, mels, 2 × frames)."""
+        """Takes padded waves of (batch, samples), and returns (batch, mels, 2 × frames)."""
         spectrum = torch.stft(waves.to(self._window), N_FFT, HOP_LENGTH, window=self._window, return_complex=True)
         return log_mel(torch.view_as_real(spectrum), self._filters)
 
@@ -37,7 +37,7 @@ class AudioEncoder(Encoder):
         self.conv2 = nn.Conv1d(config.width, config.width, 3, stride=2, padding=1)
 
     def forward(self, features: Tensor) -> Tensor:
-        """(B, mels, 2 × frames) to (B, frames, width)."""
+        """Takes (batch, mels, 2 × frames), and returns (batch, frames, width)."""
         return self.encode(gelu(self.conv2(gelu(self.conv1(features)))).transpose(1, 2).contiguous())
 
 

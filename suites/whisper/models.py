@@ -1,4 +1,4 @@
-"""From the parameter `model` to a folder, its sizes and its special tokens."""
+"""Finds the folder, the sizes and the special tokens of the model that the parameter `model` names."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .checkpoint import weight_files
 from .settings import Config
 
 RANDOM = {
-    # Windows of 3 s and a small vocabulary, for tests.
+    # This model has windows of 3 s and a small vocabulary, and is meant for tests.
     "random-micro": Config(64, 2, 256, 2, 2, vocab=1024, frames=150),
     "random-tiny": Config(384, 6, 1536, 4, 4),
     "random-base": Config(512, 8, 2048, 6, 6),
@@ -25,7 +25,7 @@ RANDOM = {
     "random-large": Config(1280, 20, 5120, 32, 32, mels=128, vocab=51866),
     "random-turbo": Config(1280, 20, 5120, 32, 4, mels=128, vocab=51866),
 }
-#: A random-weight model's last tokens, in Whisper's order.
+#: The last tokens in the vocabulary of a model with seeded weights, in Whisper's order.
 SPECIAL_TOKENS = ("endoftext", "startoftranscript", "en", "transcribe", "nospeech", "notimestamps")
 _SETTINGS = ("config.json", "generation_config.json", "tokenizer.json")
 _OFFLINE = "To run without weights or a network, use --preset random."
@@ -38,7 +38,7 @@ class Model:
     end: int
     suppress: list[int]
     suppress_first: list[int]
-    #: None for seeded weights.
+    #: This is None if the weights are seeded.
     folder: Path | None = None
 
 
@@ -66,9 +66,9 @@ def _missing(folder: Path) -> str | None:
 def _download(name: str) -> Path:
     hub = need("huggingface_hub")
     settings = [*_SETTINGS, "*.txt", "*_config.json", "*tokens*.json", "vocab.json", "normalizer.json"]
-    with contextlib.suppress(OSError, ValueError):  # Not in the cache.
+    with contextlib.suppress(OSError, ValueError):  # These errors mean that the model is not in the cache.
         folder = Path(hub.hf_hub_download(name, _SETTINGS[0], local_files_only=True)).parent
-        # Another program may have cached it without the spellings, which only WER needs.
+        # Another program may have cached the model without its table of spellings, which only the WER needs.
         if not _missing(folder) and ((folder / "normalizer.json").exists() or unreachable()):
             return folder
     if cause := unreachable():
@@ -79,7 +79,7 @@ def _download(name: str) -> Path:
             folder = Path(hub.snapshot_download(name, allow_patterns=[*settings, *pattern]))
             if weight_files(folder):
                 break
-    except Exception as error:  # Its HTTP client's errors come through as they are.
+    except Exception as error:  # The hub's library lets its HTTP client's errors through unchanged.
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
         raise UsageError(f"{name} is no folder, and cannot be downloaded ({cause}). {_OFFLINE}") from None
     return folder

@@ -1,4 +1,4 @@
-"""Samples to tokens with our own model. It is the `torch` backend and, in float64, the reference."""
+"""Turns samples into tokens with our own model. It serves as the `torch` backend and, in float64, as the reference."""
 
 from __future__ import annotations
 
@@ -52,7 +52,11 @@ class Pipeline:
             return self.search(session, logits, limit)
 
     def forced_logits(self, memory: Tensor, tokens: Tensor) -> Tensor:
-        """tokens: (B, length), from the prompt on. Returns (B, steps, vocab), computed with all beams as timed."""
+        """Return the logits, (batch, steps, vocab), that follow the given tokens.
+
+        `tokens` is (batch, length) and starts with the prompt. All beams are computed, so that the shapes are those of
+        a timed call.
+        """
         beams = self._options.beam_size
         rows = tokens.repeat_interleave(beams, dim=0)[..., None]
         return teacher_forced(self._open(memory, self._capacity), rows, len(self._options.prompt))[beams - 1 :: beams]

@@ -1,4 +1,4 @@
-"""From a case's parameters to its model, its decoding options and its windows of audio."""
+"""Works out a case's model, decoding options and windows of audio from its parameters."""
 
 from __future__ import annotations
 
@@ -27,12 +27,12 @@ class WhisperSuite(Suite):
         source = params["audio"]
         if source in _SAMPLES:
             source = str(files("speechbench_data") / "whisper" / _SAMPLES[source])
-        # The audio first, so that a bad file is named before a model is downloaded.
+        # The audio is read first, so that a bad file is reported before a model is downloaded.
         corpus = load_corpus(source, params["clips"])
         model = find_model(params["model"], params["language"])
         if model.folder:
             check_weight_files(model.folder)
-        # Whisper's own limit: the other half of the context is for earlier text.
+        # This is Whisper's own limit. It keeps the other half of its context for earlier text.
         most, forced = model.config.length // 2, params["tokens"]
         if forced is None:
             forced = 0 if model.folder else _TOKENS_OF_A_RANDOM_MODEL
@@ -46,7 +46,7 @@ class WhisperSuite(Suite):
             samples = load_samples(clip.file)
             sha.update(samples.tobytes())
             windows += [(index, *span) for span in cut(samples, model.config.window_samples)]
-        # Longest first, so that a batch's transcripts end at about the same step.
+        # The longest windows come first, so that the transcripts of a batch end at about the same step.
         windows.sort(key=lambda window: window[1] - window[2])
         return {
             "config": asdict(model.config),

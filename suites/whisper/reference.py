@@ -14,13 +14,13 @@ from .pipeline import Pipeline
 from .settings import Config, Options
 from .step import as_arrays, padded, split_windows
 
-#: The windows whose every stage is kept.
+#: The reference keeps the output of every stage for this many windows.
 STAGED_WINDOWS = 2
 _FORCED_STEPS = 12
 
 
 def forced_tokens(options: Options, rows: int) -> np.typing.NDArray[np.int64]:
-    """The prompt, and then seeded text tokens: the same whatever any backend generates."""
+    """Return the prompt followed by seeded text tokens. They do not depend on what any backend generates."""
     text = frozen_random("forced tokens").randint(0, options.end, (rows, min(_FORCED_STEPS, options.max_tokens - 1)))
     return np.concatenate([np.tile(options.prompt, (rows, 1)), text], axis=1).astype(np.int64)
 

@@ -1,4 +1,4 @@
-"""From a backend's tokens to transcripts, the word error rate, and the figures by clip duration."""
+"""Turns a backend's tokens into transcripts, a word error rate, and figures for each range of clip duration."""
 
 from __future__ import annotations
 
@@ -25,19 +25,19 @@ class _Clip:
     name: str
     transcript: str | None
     seconds: float = 0.0
-    #: Of the step's time.
+    #: The clip's share of the step's time.
     share: float = 0.0
-    #: By window, in the clip's order. Text for a backend that gives no tokens.
+    #: The tokens of each of the clip's windows, in order. A backend that gives no tokens has its text here.
     outputs: list[Any] = field(default_factory=list)
     hypothesis: str | None = None
-    #: In the normalised transcript.
+    #: The number of words in the normalised reference transcript.
     words: int = 0
     errors: int | None = None
 
 
 def account(case: Case, record: Mapping[str, Any]) -> Account:
     clips, options = _gather(case, record), Options.of(case)
-    notes = ["The sample clips are synthetic speech."] * case.data["is_synthetic"]
+    notes = ["The sample clips are synthetic speech."] if case.data["is_synthetic"] else []
     if case.data["_folder"]:
         try:
             _transcribe(clips, Path(case.data["_folder"]))
@@ -48,7 +48,7 @@ def account(case: Case, record: Mapping[str, Any]) -> Account:
     lengths = [len(each) for each in record["outputs"] if isinstance(each, list)]
     if not options.is_forced and (looping := lengths.count(options.max_tokens)):
         notes.append(f"{looping} of {len(lengths)} windows ran to the limit of {options.max_tokens} tokens.")
-    # One more step gives the end of the text.
+    # It takes one more step to generate the token that ends the text.
     flops = sum(Config.of(case).flops(min(n + 1, options.max_tokens), options.beam_size) for n in lengths)
     return Account(
         metrics={"audio_seconds": case.data["audio_seconds"], **record["metrics"], **_wer(clips)},
@@ -83,7 +83,7 @@ def load_tokenizer(folder: Path) -> Any:
     tokenizers = need("tokenizers")
     try:
         return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    except Exception as error:  # It raises nothing narrower.
+    except Exception as error:  # The tokenizers library raises a plain Exception.
         raise UsageError(f"cannot read the model's tokenizer.json: {error}.") from None
 
 
@@ -96,7 +96,9 @@ def _count_errors(clips: Sequence[_Clip], folder: Path, language: str) -> list[s
         said, heard = (" ".join(normalise(text or "").split()) for text in (clip.transcript, clip.hypothesis))
         counts = jiwer.process_words(said, heard)
         clip.words, clip.errors = len(said.split()), counts.substitutions + counts.deletions + counts.insertions
-    return [f"WER is of the {len(scored)} clips that have a transcript, of {len(clips)}."] * (len(scored) < len(clips))
+    if len(scored) < len(clips):
+        return [f"WER is of the {len(scored)} clips that have a transcript, of {len(clips)}."]
+    return []
 
 
 def _normaliser(folder: Path, language: str) -> Any:
@@ -109,7 +111,7 @@ def _normaliser(folder: Path, language: str) -> Any:
 
 
 def _wer(clips: Sequence[_Clip]) -> dict[str, float]:
-    """Pooled: all errors over all words."""
+    """The word error rate of all clips together: the sum of their errors divided by the sum of their words."""
     words = sum(clip.words for clip in clips)
     return {"wer": sum(clip.errors or 0 for clip in clips) / words} if words else {}
 
@@ -120,7 +122,7 @@ def _by_duration(clips: Sequence[_Clip]) -> list[dict[str, Any]]:
         groups.setdefault(bisect.bisect_left(_EDGES_S, clip.seconds), []).append(clip)
     return [
         {
-            "name": f"{len(group)} clip{'s' * (len(group) != 1)} of {_DURATIONS[index]}",
+            "name": f"{len(group)} {'clip' if len(group) == 1 else 'clips'} of {_DURATIONS[index]}",
             "share": sum(clip.share for clip in group) or None,
             "counters": {"audio_seconds": sum(clip.seconds for clip in group), "clips": len(group)},
             "metrics": _wer(group),

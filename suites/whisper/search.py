@@ -14,27 +14,27 @@ from .settings import Options
 
 @dataclass(frozen=True)
 class Hypothesis:
-    #: Without the prompt and the end.
+    #: The generated tokens, without the prompt and the end token.
     tokens: list[int]
     #: Each token's logit, if the backend exposes them.
     logits: list[float] = field(default_factory=list)
-    #: The sum of its log-probabilities, the end's included. Only beam search has it.
+    #: The sum of the tokens' log-probabilities, including the end token's. Only beam search sets it.
     score: float = 0.0
 
 
 class Search:
     def __init__(self, options: Options, vocab: int, dtype: torch.dtype, device: torch.device) -> None:
-        """`dtype` is that of the scores, and never half precision."""
+        """The scores are computed in `dtype`, which is never half precision."""
         self._options = options
         self._later = torch.zeros(vocab, dtype=dtype, device=device)
         self._later[options.suppress] = -torch.inf
         self._first = self._later.clone()
         self._first[options.suppress_first] = -torch.inf
-        #: Sees each step's scores, (rows, vocab).
+        #: This is called with each step's scores, which are (rows, vocab).
         self.watch: Callable[[Tensor], None] | None = None
 
     def __call__(self, session: Session, logits: Tensor, limit: int) -> list[Hypothesis]:
-        """`logits` follow the prompt, with a row for each beam of each item."""
+        """`logits` are those that follow the prompt. They have one row for each beam of each item."""
         return (self._greedy if self._options.beam_size == 1 else self._beams)(session, logits, limit)
 
     def _scores(self, logits: Tensor, step: int) -> Tensor:
@@ -44,12 +44,12 @@ class Search:
         return scores
 
     def _greedy(self, session: Session, logits: Tensor, limit: int) -> list[Hypothesis]:
-        """A row that has ended goes on until all have, so that shapes stay the same."""
+        """A row that has ended is still computed until all rows have ended, so that the shapes stay the same."""
         end, is_forced = self._options.end, self._options.is_forced
         steps, ended = [], torch.zeros(len(logits), dtype=torch.bool, device=logits.device)
         for step in range(limit):
             steps.append(best := self._scores(logits, step).max(dim=-1))
-            # Reading a value waits for the device, which a forced length has no need of.
+            # Reading a value makes the host wait for the device. With a forced length there is no need to.
             if step == limit - 1 or (not is_forced and ended.logical_or_(best.indices == end).all()):
                 break
             logits = session.feed(best.indices[:, None, None])
@@ -58,7 +58,7 @@ class Search:
         return [Hypothesis(row[:length], chosen[:length]) for row, chosen, length in zip(rows, values, lengths)]
 
     def _beams(self, session: Session, logits: Tensor, limit: int) -> list[Hypothesis]:
-        """An item is done once it has as many ended hypotheses as beams. The best score a token wins."""
+        """An item is done once it has as many ended hypotheses as beams. The one with the best score per token wins."""
         beams, device = self._options.beam_size, logits.device
         items, vocab = len(logits) // beams, logits.shape[1]
         # All beams start alike, so only the first may branch.
@@ -67,7 +67,8 @@ class Search:
         for step in range(limit):
             scores = self._scores(logits, step)
             totals = scores.log_softmax(dim=-1) + scores.new_tensor([each.score for each in live])[:, None]
-            # Each beam has one way to end, so twice as many candidates leave enough that go on.
+            # At most one candidate per beam can end, so taking twice as many candidates as beams leaves enough to go on
+            # with.
             best = totals.view(items, -1).topk(2 * beams)
             chosen = scores.view(items, -1).gather(1, best.indices)
             parents, children = [], []

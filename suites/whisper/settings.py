@@ -1,4 +1,4 @@
-"""A model's sizes, and the decoding options that every backend gets. No torch."""
+"""A model's sizes, and the decoding options that every backend gets. This module does not import torch."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ class Config:
     decoder_layers: int
     mels: int = 80
     vocab: int = 51865
-    #: The encoder's positions: one for every two hops.
+    #: The number of positions in the encoder. There is one for every two hops of audio.
     frames: int = 1500
-    #: The decoder's positions.
+    #: The number of positions in the decoder.
     length: int = 448
 
     @classmethod
@@ -48,7 +48,7 @@ class Config:
         return Shape(self.width, self.heads, self.decoder_layers, self.hidden, self.length)
 
     def flops(self, tokens: int, beams: int) -> float:
-        """Of the convolutions and matrix products for one window, with a cache."""
+        """Count the operations in one window's convolutions and matrix products, assuming a key-value cache."""
         convolutions = 2 * 3 * self.frames * self.width * (2 * self.mels + self.width)
         decoding = self.decoder.decoder_flops(tokens, self.frames, self.vocab * self.width, beams)
         return convolutions + self.encoder.encoder_flops() + decoding
@@ -56,9 +56,9 @@ class Config:
 
 @dataclass(frozen=True)
 class Options:
-    """Temperature 0, no fallback, no timestamps, and no text from earlier windows."""
+    """Decoding always uses temperature 0, with no fallback, no timestamps, and no text from earlier windows."""
 
-    #: Start, then language and task if the model is multilingual, then "no timestamps".
+    #: The start token, then the language and the task if the model is multilingual, and then "no timestamps".
     prompt: list[int]
     end: int
     suppress: list[int]
@@ -72,5 +72,5 @@ class Options:
 
     @property
     def is_forced(self) -> bool:
-        """Every window gets `max_tokens`."""
+        """Whether every window is made to generate exactly `max_tokens`."""
         return self.end in self.suppress

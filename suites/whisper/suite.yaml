@@ -13,18 +13,18 @@ parameters:
     choices: [tiny, tiny.en, base, base.en, small, small.en, medium, medium.en, large-v2, large-v3, large-v3-turbo,
       random-micro, random-tiny, random-base, random-small, random-medium, random-large, random-turbo]
     pattern: '\w[\w.-]*/\w[\w.-]*'
-    help: One of OpenAI's sizes, OWNER/NAME on the hub, a folder, or seeded weights
+    help: The model, as one of OpenAI's sizes, OWNER/NAME on the hub, a folder, or random-SIZE for seeded weights
   audio:
     type: path
     default: samples
     choices: [samples, samples-short]
     pattern: 'hf:[^:]+(:[^:]+){1,2}'
     help: "A file, folder, manifest or Parquet file, or hf:NAME[:CONFIG]:SPLIT. The samples are synthetic speech"
-  clips: {type: int, min: 1, help: "Only this many clips, from the start"}
-  batch_size: {type: int, default: 1, min: 1, max: 4096, help: Windows of up to 30 s in a batch}
-  beam_size: {type: int, default: 1, min: 1, max: 64, help: 1 is greedy}
-  language: {type: str, default: en, help: Whisper's code for it}
-  tokens: {type: int, min: 0, help: "Force this many tokens a window, without a WER. Default: 0, or with seeded weights 32"}
+  clips: {type: int, min: 1, help: Use only this many clips from the start of the audio}
+  batch_size: {type: int, default: 1, min: 1, max: 4096, help: The number of windows of up to 30 s in a batch}
+  beam_size: {type: int, default: 1, min: 1, max: 64, help: The number of beams. With 1 the search is greedy}
+  language: {type: str, default: en, help: The spoken language as Whisper's code for it}
+  tokens: {type: int, min: 0, help: "Force this many tokens per window, which gives no WER. Default: 0 (off), or 32 with seeded weights"}
 
 presets:
   quick:
@@ -72,7 +72,7 @@ backends:
       int8: {type: bool, default: false, help: Quantise the weights}
   faster-whisper-int8:
     <<: *faster
-    summary: The same, with int8 weights
+    summary: faster-whisper with int8 weights
     options:
       int8: {type: bool, default: true, help: Quantise the weights}
   command:

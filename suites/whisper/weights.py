@@ -1,4 +1,4 @@
-"""The model's weights: seeded, or the hub's under our names."""
+"""The model's weights. They are either seeded, or read from the hub's files and given our names."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from .model import parts
 from .models import SPECIAL_TOKENS
 from .settings import Config
 
-#: The decoder's head is its embedding, and only the second is among the weights.
+#: The decoder's output layer shares its matrix with the embedding, so only the embedding is among the weights.
 HEAD, EMBEDDING = "decoder.head.weight", "decoder.embedding.table.weight"
 
-# So that a seeded model does end its text, unless a length is forced.
+# This makes a seeded model end its text at some point, unless a length is forced.
 _END_GAIN = 3
 _BLOCK: Sources = {
     "attention_norm": ("self_attn_layer_norm",),
@@ -37,7 +37,8 @@ _BLOCK: Sources = {
 def load_weights(config: Config, folder: str | None) -> Arrays:
     if folder is None:
         weights = seeded_weights(parts(config))
-        # The head's smaller scale, or each token's own logit would dwarf the rest, and it would repeat for ever.
+        # The embedding gets the output layer's smaller scale. Otherwise a token's own logit would dwarf the others, and
+        # the model would repeat it for ever.
         weights[EMBEDDING] = weights.pop(HEAD)
         weights[EMBEDDING][-len(SPECIAL_TOKENS)] *= _END_GAIN
         return weights
@@ -51,7 +52,10 @@ def load_weights(config: Config, folder: str | None) -> Arrays:
 
 
 def to_hub(weights: Arrays, config: Config) -> Arrays:
-    """A key's bias is dropped: it adds the same to all scores of a query, and so changes nothing."""
+    """Rename the weights for the hub's model.
+
+    The keys' biases are dropped: they add the same amount to all scores of a query, and so change nothing.
+    """
     pieces = (zip(theirs, np.split(weights[ours], len(theirs))) for ours, theirs in _hub_names(config))
     return {name: array for each in pieces for name, array in each if not is_key_bias(name)}
 

@@ -10,10 +10,13 @@ _PAUSE_SAMPLES = SAMPLE_RATE // 5
 
 
 def cut(samples: Samples, window: int) -> list[tuple[int, int]]:
-    """Spans that cover the clip. Each ends in the quietest moment of its last third, so that no word is halved."""
+    """Return spans that cover the clip.
+
+    Each ends at the quietest moment of its last third, so as not to split a word.
+    """
     spans, start = [], 0
     while len(samples) - start > window:
-        # Nor is the rest left so short that the model would make words up for it.
+        # The remainder must not be so short that the model would make up words for it.
         first = start + 2 * window // 3
         last = min(start + window, len(samples) - window // 6)
         energy = np.cumsum(np.square(samples[first:last], dtype=np.int64))

@@ -72,7 +72,7 @@ def test_a_real_browser_draws_bars_as_long_as_the_times(tmp_path):
     (tmp_path / "report.html").write_text(render(results_with(TIMES), "html"), encoding="utf-8")
     quiet = "gpu quic background-networking component-update sync".split()  # noqa: SIM905
     command = [browser, "--headless", "--no-first-run", *(f"--disable-{feature}" for feature in quiet)]
-    command += ["--no-sandbox"] * (os.geteuid() == 0)
+    command += ["--no-sandbox"] if os.geteuid() == 0 else []
     command += [f"--user-data-dir={tmp_path}/profile", "--window-size=1200,2200", f"--screenshot={tmp_path}/page.png"]
     subprocess.run([*command, (tmp_path / "report.html").as_uri()], check=True, capture_output=True, timeout=120)
     pixels = matplotlib.image.imread(tmp_path / "page.png")[..., :3]

@@ -14,12 +14,12 @@ from support.planning import results_with
 GIB = 2**30
 
 
-def recorded_run(folder, *arguments, env=None):
+def recorded_run(folder, *arguments, env=None, command=speechbench):
     log = folder / "calls.log"
     backends = flags("--backend", [f"{name}={PLANTED}/recording.py" for name in "ab"])
     options = flags("--option", ["a.name=a", "b.name=b", "b.sleep=0.03"])
     env = {"CALL_LOG": str(log), **(env or {})}
-    run = whole_run(*SMOKE, *backends, *options, *arguments, out=folder / "out", env=env)
+    run = command(*SMOKE, *backends, *options, *arguments, out=folder / "out", env=env)
     return run, [line.split() for line in log.read_text().splitlines()]
 
 
@@ -28,8 +28,9 @@ def recorded(tmp_path_factory):
     return recorded_run(tmp_path_factory.mktemp("rounds"), "--rounds", 3, "--seconds", 0.4)
 
 
-def test_each_round_is_a_fresh_process_from_a_fresh_interpreter(recorded):
-    run, calls = recorded
+@pytest.mark.slow
+def test_each_round_is_a_fresh_process_from_a_fresh_interpreter(tmp_path):
+    run, calls = recorded_run(tmp_path, *BRIEF, "--rounds", 3, command=whole_run)
     assert run.code == 0
     for name in "ab":
         processes = {(pid, parent) for who, pid, parent, *_ in calls if who == name}
@@ -52,6 +53,7 @@ def test_a_planted_slowdown_shows_in_the_ratio_and_in_its_stage(recorded):
     assert "sleep 0.03 against 0.0" in run.rows["b"]["differences"]
 
 
+@pytest.mark.slow
 def test_workers_can_be_spawned_where_fork_is_unsafe(tmp_path):
     run, _ = recorded_run(tmp_path, "--rounds", 1, env={"SPEECHBENCH_START_METHOD": "spawn"})
     assert [row["status"] for row in run.rows.values()] == ["ok", "ok"]

@@ -11,7 +11,9 @@ from ..contract.errors import UsageError
 
 def audit(
     script: Annotated[Path, typer.Argument(help="A Python script that times something.")],
-    arguments: Annotated[Optional[list[str]], typer.Argument(metavar="[-- ARGS]", help="For the script.")] = None,
+    arguments: Annotated[
+        Optional[list[str]], typer.Argument(metavar="[-- ARGS]", help="The arguments to pass to the script.")
+    ] = None,
 ) -> None:
     """Run a timing script unchanged, and report the lines whose times cannot be believed."""
     import signal

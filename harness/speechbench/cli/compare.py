@@ -12,14 +12,22 @@ from .gating import Bisect, exit_status, for_bisect
 
 
 def compare(
-    old: Annotated[Path, typer.Argument(help="A results.json, its folder, or the name of results that ship.")],
-    new: Annotated[Path, typer.Argument(help="A results.json, or its folder.")],
-    gate: Annotated[bool, Option("--gate", help="Exit 1 on a regression, and 3 if unsure.")] = False,
+    old: Annotated[
+        Path,
+        typer.Argument(
+            help="The earlier results.json or its folder, or the name of results that come with speechbench."
+        ),
+    ],
+    new: Annotated[Path, typer.Argument(help="The later results.json, or its folder.")],
+    gate: Annotated[bool, Option("--gate", help="Exit with 1 on a regression, and with 3 if that is unclear.")] = False,
     bisect: Bisect = False,
     margin: Annotated[
-        Optional[str], Option(metavar="5%", help="The difference that counts. A gate's is wider.")
+        Optional[str],
+        Option(metavar="5%", help="How large a difference has to be to count. The default is wider with --gate."),
     ] = None,
-    format_name: Annotated[str, Option("--format", metavar="F", help="table, markdown or json.")] = "table",
+    format_name: Annotated[
+        str, Option("--format", metavar="F", help="The output format: table (default), markdown or json.")
+    ] = "table",
 ) -> None:
     """Compare two stored runs, row by row."""
     sys.exit(for_bisect(bisect, lambda: _compare(old, new, gate or bisect, bisect, margin, format_name)))

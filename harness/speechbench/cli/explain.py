@@ -10,8 +10,12 @@ from .flags import Texts
 
 
 def explain(
-    results: Annotated[Path, typer.Argument(help="A results.json, or its folder. One made with --profile says more.")],
-    backend: Annotated[Texts, typer.Option(metavar="LABEL", help="Only this one, even if it is the faster.")] = None,
+    results: Annotated[
+        Path, typer.Argument(help="A results.json, or its folder. A run with --profile gives more evidence.")
+    ],
+    backend: Annotated[
+        Texts, typer.Option(metavar="LABEL", help="Explain only this backend, even if it is faster than the baseline.")
+    ] = None,
 ) -> None:
     """Rank the reasons why a backend is slower than the baseline, with the evidence."""
     from ..report.explanation import render_explanation

@@ -8,13 +8,38 @@ from typer import Option
 Texts = Optional[list[str]]
 
 BackendOptions = Annotated[
-    Texts, Option(metavar="LABEL.KEY=VALUE", help="How one backend runs: device, dtype, threads, env.NAME, or its own.")
+    Texts,
+    Option(
+        metavar="LABEL.KEY=VALUE",
+        help="Change how one backend runs. KEY is device, dtype, threads, env.NAME or one of the backend's own options.",
+    ),
 ]
-DeviceName = Annotated[Optional[str], Option(metavar="D", help="cpu, cuda, cuda:1, mps, xpu. Default: the best.")]
-Dtype = Annotated[Optional[str], Option(metavar="T", help="fp32 (default), fp16 or bf16.")]
-Threads = Annotated[Optional[int], Option(metavar="N", help="Default: the cores that may be used.")]
-Rounds = Annotated[Optional[int], Option(metavar="N", help="Fresh processes for each backend.")]
-Timeout = Annotated[Optional[float], Option(metavar="SECONDS", help="For any one call. Default: 600.")]
-MemoryLimit = Annotated[Optional[str], Option(metavar="4GiB", help="For a worker. Default: what is free.")]
-Large = Annotated[bool, Option("--large", help="Also the cases that are too large for a laptop.")]
-Out = Annotated[Optional[Path], Option(metavar="DIR", help="Default: a new folder under results/.")]
+DeviceName = Annotated[
+    Optional[str],
+    Option(
+        metavar="D", help="The device to run on, such as cpu, cuda, cuda:1, mps or xpu. Default: the best one present."
+    ),
+]
+Dtype = Annotated[Optional[str], Option(metavar="T", help="The precision to compute in: fp32 (default), fp16 or bf16.")]
+Threads = Annotated[
+    Optional[int], Option(metavar="N", help="The CPU threads for each backend. Default: one per usable core.")
+]
+Rounds = Annotated[
+    Optional[int],
+    Option(
+        metavar="N",
+        help="How many times each backend is timed, each time in a new process. More rounds give narrower intervals.",
+    ),
+]
+Timeout = Annotated[
+    Optional[float],
+    Option(metavar="SECONDS", help="End a backend if a single call takes longer than this. Default: 600."),
+]
+MemoryLimit = Annotated[
+    Optional[str], Option(metavar="4GiB", help="The most memory that one backend may use. Default: all that is free.")
+]
+Large = Annotated[bool, Option("--large", help="Include the cases that are too large for a laptop.")]
+Out = Annotated[
+    Optional[Path],
+    Option(metavar="DIR", help="The folder for the results and reports. Default: a new folder under results/."),
+]

@@ -13,7 +13,9 @@ from ..contract.errors import UsageError
 if TYPE_CHECKING:
     from ..analysis.gate import Gate
 
-Bisect = Annotated[bool, Option("--bisect", help="As --gate, but exit 125 where the commit cannot be judged.")]
+Bisect = Annotated[
+    bool, Option("--bisect", help="Like --gate, for `git bisect run`: exit with 125 if the commit cannot be judged.")
+]
 
 _STATUSES = {"passed": 0, "failed": 1, "inconclusive": 3}
 _SKIP_THIS_COMMIT = 125

@@ -8,9 +8,12 @@ import typer
 
 
 def report(
-    results: Annotated[list[Path], typer.Argument(help="A results.json, or its folder. Several give one table.")],
+    results: Annotated[
+        list[Path], typer.Argument(help="A results.json, or its folder. Several runs are shown in one table.")
+    ],
     format_name: Annotated[
-        Optional[str], typer.Option("--format", metavar="F", help="table (default), markdown, csv, html or issue.")
+        Optional[str],
+        typer.Option("--format", metavar="F", help="The format: table (default), markdown, csv, html or issue."),
     ] = None,
     out: Annotated[
         Optional[Path],

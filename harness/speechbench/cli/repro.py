@@ -11,14 +11,22 @@ from .flags import BackendOptions, DeviceName, MemoryLimit, Out, Rounds, Texts, 
 
 
 def repro(
-    target: Annotated[str, typer.Argument(metavar="NAME|RESULTS", help="A known report, or someone's results.json.")],
-    preset: Annotated[Optional[str], Option(metavar="P", help="Of a known report: quick, full or smoke.")] = None,
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME|RESULTS", help="The name of a known report, or the path of someone's results.json."
+        ),
+    ],
+    preset: Annotated[
+        Optional[str], Option(metavar="P", help="For a known report, the size to run it at: quick, full or smoke.")
+    ] = None,
     backend: Annotated[
-        Texts, Option(metavar="SPEC", help="Of a results file: a backend file or interpreter that it names.")
+        Texts,
+        Option(metavar="SPEC", help="For a results file, your copy of a backend file or interpreter that it names."),
     ] = None,
     option: BackendOptions = None,
     settings: Annotated[
-        Texts, Option("--set", metavar="KEY=V", help="Of a results file: your own copy of a file that it names.")
+        Texts, Option("--set", metavar="KEY=V", help="For a results file, your copy of a data file that it names.")
     ] = None,
     device: DeviceName = None,
     threads: Threads = None,
@@ -27,7 +35,7 @@ def repro(
     memory_limit: MemoryLimit = None,
     out: Out = None,
 ) -> None:
-    """Reproduce a known performance report, or run the plan of someone's results here."""
+    """Reproduce a known performance report, or repeat someone else's run on this machine."""
     from .reproducing import reproduce_request
 
     request = Request(

@@ -14,40 +14,78 @@ from .gating import Bisect, for_bisect
 
 def run(
     suite: Annotated[str, typer.Argument(help="A suite's name, all, or a YAML file with a preset of your own.")],
-    preset: Annotated[Optional[str], Option(metavar="P", help="Default: quick.")] = None,
+    preset: Annotated[
+        Optional[str], Option(metavar="P", help="A named set of cases. `speechbench list` shows them. Default: quick.")
+    ] = None,
     backend: Annotated[
         Texts,
-        Option(metavar="SPEC", help="[LABEL=]NAME[@PYTHON], where NAME may be a .py file. The first is the baseline."),
+        Option(
+            metavar="SPEC",
+            help="A backend to run, as [LABEL=]NAME[@PYTHON]. NAME may be a .py file. Repeat the flag for each backend; "
+            "the first is the baseline. Default: the suite's own list.",
+        ),
     ] = None,
     option: BackendOptions = None,
     settings: Annotated[
-        Texts, Option("--set", metavar="KEY=V[,V...]", help="Change the work, for every backend. A list is a sweep.")
+        Texts,
+        Option(
+            "--set",
+            metavar="KEY=V[,V...]",
+            help="Set one of the suite's parameters, for every backend. Several values make a sweep.",
+        ),
     ] = None,
     device: DeviceName = None,
     dtype: Dtype = None,
     threads: Threads = None,
     rounds: Rounds = None,
-    seconds: Annotated[Optional[float], Option(metavar="S", help="How long a backend is timed in a round.")] = None,
-    margin: Annotated[Optional[str], Option(metavar="5%", help="The difference that counts for a verdict.")] = None,
+    seconds: Annotated[
+        Optional[float], Option(metavar="S", help="How long each backend is timed in each round.")
+    ] = None,
+    margin: Annotated[
+        Optional[str], Option(metavar="5%", help="How large a difference has to be to count as faster or slower.")
+    ] = None,
     timeout: Timeout = None,
     memory_limit: MemoryLimit = None,
-    profile: Annotated[bool, Option("--profile", help="Also write traces and operator tables.")] = False,
+    profile: Annotated[
+        bool, Option("--profile", help="Also run torch's profiler, and write its traces and operator tables.")
+    ] = False,
     schedule: Annotated[
-        Optional[str], Option(metavar="wait=N,warmup=N,active=N,repeat=N", help="Profile on this schedule.")
+        Optional[str],
+        Option(metavar="wait=N,warmup=N,active=N,repeat=N", help="Profile with this torch.profiler schedule."),
     ] = None,
-    gate: Annotated[bool, Option("--gate", help="Exit 1 if a backend is slower than the first, 3 if unsure.")] = False,
+    gate: Annotated[
+        bool,
+        Option("--gate", help="Exit with 1 if a backend is slower than the baseline, and with 3 if that is unclear."),
+    ] = False,
     bisect: Bisect = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List the cases and backends, and run nothing.")] = False,
-    in_process: Annotated[bool, Option("--in-process", help="Run one backend here, for pdb or Nsight.")] = False,
-    resume: Annotated[bool, Option("--resume", help="Do what the run in --out still lacks.")] = False,
-    launcher: Annotated[Optional[str], Option(metavar="L", help="local (default), or slurm: a job a case.")] = None,
-    partition: Annotated[Optional[str], Option(metavar="NAME", help="Slurm's. Default: its own.")] = None,
-    gpus: Annotated[Optional[int], Option(metavar="N", help="For each job. With any, the device is cuda.")] = None,
-    time: Annotated[Optional[str], Option(metavar="H:MM:SS", help="For each job, or in minutes. Default: 60.")] = None,
-    sbatch: Annotated[Texts, Option(metavar="KEY[=VALUE]", help="An option of sbatch, such as mem=32G.")] = None,
+    in_process: Annotated[
+        bool, Option("--in-process", help="Run a single backend in this process, so that pdb or Nsight can see it.")
+    ] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue the interrupted run in the folder that --out names.")
+    ] = False,
+    launcher: Annotated[
+        Optional[str],
+        Option(metavar="L", help="Where to run: local (default), or slurm, which submits one job per case."),
+    ] = None,
+    partition: Annotated[
+        Optional[str], Option(metavar="NAME", help="The Slurm partition. Default: the cluster's default partition.")
+    ] = None,
+    gpus: Annotated[
+        Optional[int],
+        Option(metavar="N", help="The GPUs for each Slurm job. With one or more, the device defaults to cuda."),
+    ] = None,
+    time: Annotated[
+        Optional[str],
+        Option(metavar="H:MM:SS", help="The time limit of each Slurm job. A plain number is minutes. Default: 60."),
+    ] = None,
+    sbatch: Annotated[
+        Texts, Option(metavar="KEY[=VALUE]", help="Pass an option on to sbatch, such as mem=32G.")
+    ] = None,
     out: Out = None,
 ) -> None:
-    """Run a suite, print its table, and write its reports."""
+    """Time a suite's backends, print the results, and write the reports."""
     from .running import run_request
 
     request = Request(

@@ -12,18 +12,23 @@ from .flags import BackendOptions, DeviceName, Dtype, Large, MemoryLimit, Out, T
 
 def validate(
     suite: Annotated[str, typer.Argument(help="A suite's name, or all.")],
-    backend: Annotated[Texts, Option(metavar="SPEC", help="[LABEL=]NAME[@PYTHON]. Default: the suite's.")] = None,
+    backend: Annotated[
+        Texts,
+        Option(metavar="SPEC", help="A backend to check, as [LABEL=]NAME[@PYTHON]. Default: the suite's own list."),
+    ] = None,
     option: BackendOptions = None,
     device: DeviceName = None,
     dtype: Dtype = None,
     threads: Threads = None,
-    case: Annotated[Texts, Option(metavar="NAME", help="Only this case.")] = None,
+    case: Annotated[
+        Texts, Option(metavar="NAME", help="Check only this conformance case. The flag can be repeated.")
+    ] = None,
     large: Large = False,
     timeout: Timeout = None,
     memory_limit: MemoryLimit = None,
     out: Out = None,
 ) -> None:
-    """Check a backend's answers on a suite's conformance cases, and the device's wait and memory probe."""
+    """Check that a backend's answers are right, and that its device can be timed and measured."""
     from ..analysis.conformance import validation_failures
     from ..plan.conformance import build_validation
     from ..report.progress import say_failures

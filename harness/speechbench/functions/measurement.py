@@ -38,7 +38,7 @@ class Measurement:
 
     def row(self, label: str | None = None, **params: object) -> Row:
         """The one row with this label and these swept values."""
-        labels = [arm.label for arm in self.results.plan.backends]
+        labels = [config.label for config in self.results.plan.backends]
         if label not in (None, *labels):
             raise unknown_name("label", str(label), labels)
         found = [row for row in self.rows if label in (None, row.backend)]

@@ -32,7 +32,7 @@ def install_command(extra: str) -> str:
             return f'{pip} "speechbench[{extra}] @ git+{public}@{origin["vcs_info"]["commit_id"]}"'
         path = Path(unquote(url.path))
         if url.scheme == "file" and path.exists():
-            editable = " -e" * bool(origin.get("dir_info", {}).get("editable"))
+            editable = " -e" if origin.get("dir_info", {}).get("editable") else ""
             home = local_path("~")
             if path != Path.cwd() and path.is_relative_to(home):  # Reports write it as ~, which quotes would disarm.
                 return f'{pip}{editable} ~/"{path.relative_to(home)}[{extra}]"'

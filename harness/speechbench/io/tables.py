@@ -82,7 +82,7 @@ def _find_header(
                     if header.count(_name(column)) > 1:
                         raise UsageError(f"{path}, line {number}: two columns are called {column}.")
                 return number, delimiter, header
-    names = " and ".join(first + f" (or {', '.join(others)})" * bool(others) for first, *others in wanted)
+    names = " and ".join(f"{first} (or {', '.join(others)})" if others else first for first, *others in wanted)
     raise UsageError(f"{path} has no header line with the columns {names}.")
 
 

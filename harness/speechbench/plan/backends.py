@@ -1,4 +1,4 @@
-"""From backend SPECs and `--option` to the arms of a run."""
+"""Turns backend SPECs and `--option` flags into the backend configurations of a run."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def find_candidates(suite: InstalledSuite, specs: Sequence[Spec]) -> dict[str, C
 
 
 def apply_options(candidates: Mapping[str, Candidate], flags: Sequence[str], file: Path | None = None) -> None:
-    """Check `LABEL.KEY=VALUE` flags, and note each on its backend. Those from a `file` may not bring code in."""
+    """Check each `LABEL.KEY=VALUE`, and record it on its backend. Options that come from a `file` may not name code."""
     for flag in flags:
         target, equals, value = flag.partition("=")
         if not equals or "." not in target:
@@ -80,7 +80,7 @@ def apply_options(candidates: Mapping[str, Candidate], flags: Sequence[str], fil
 
 
 def _untyped(text: str) -> Any:
-    """A number, true, false or list if it reads as one in JSON, else the text."""
+    """Return a number, a boolean or a list if the text reads as one in JSON, and otherwise the text itself."""
     try:
         return json.loads(text.lower() if text.lower() in ("true", "false") else text)
     except ValueError:
@@ -125,24 +125,24 @@ def refusal(entry: BackendEntry, python: str | None, device: str) -> Refusal | N
     return Refusal(status="unavailable", reason=f"{not_installed}.{remedy}") if missing else None
 
 
-def with_companions(suite: InstalledSuite, arms: Sequence[BackendConfig]) -> list[BackendConfig]:
+def with_companions(suite: InstalledSuite, configs: Sequence[BackendConfig]) -> list[BackendConfig]:
     """Pair each backend in another interpreter with `torch` there, so that its torch version is not charged to it."""
-    planned = list(arms)
-    for arm in arms:
-        if arm.python is None or arm.name == PORTABLE_BACKEND or arm.refusal:
+    planned = list(configs)
+    for config in configs:
+        if config.python is None or config.name == PORTABLE_BACKEND or config.refusal:
             continue
-        place = (arm.python, arm.device, arm.dtype, arm.threads)
+        place = (config.python, config.device, config.dtype, config.threads)
         there = [each for each in planned if (each.python, each.device, each.dtype, each.threads) == place]
         companion = next((each for each in there if each.name == PORTABLE_BACKEND), None)
         if companion is None:
             entry = suite.backends[PORTABLE_BACKEND]
-            label = f"{PORTABLE_BACKEND}@{arm.label}"
+            label = f"{PORTABLE_BACKEND}@{config.label}"
             while any(each.label == label for each in planned):
                 label += "'"
-            candidate = Candidate(Spec(label, PORTABLE_BACKEND), entry, arm.python, False, {}, arm.env)
-            companion = make_config(candidate, arm.model_dump())
+            candidate = Candidate(Spec(label, PORTABLE_BACKEND), entry, config.python, False, {}, config.env)
+            companion = make_config(candidate, config.model_dump())
             planned.append(companion)
-        arm.companion = companion.label
+        config.companion = companion.label
     return planned
 
 

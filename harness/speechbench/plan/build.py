@@ -39,7 +39,7 @@ class Machine(Protocol):
 
 @dataclass(frozen=True)
 class Source:
-    """A suite, with the presets that apply: the suite's own, then the user's."""
+    """A suite with the presets that apply to it: first the suite's own, and then the user's."""
 
     suite: InstalledSuite
     title: str
@@ -58,7 +58,7 @@ class Source:
 
 
 def build_plan(request: Request, machine: Machine, backends: Mapping[str, BackendEntry] | None = None) -> Plan:
-    """`backends` may be named besides the suite's own."""
+    """`backends` adds backends that the request may name besides the suite's own."""
     names = suite_names() if request.suite == "all" else [request.suite]
     first, *others = (_plan_suite(replace(request, suite=name), machine, backends or {}) for name in names)
     return first.model_copy(update={"command": request.command(), "followed_by": others})
@@ -70,15 +70,15 @@ def _plan_suite(request: Request, machine: Machine, backends: Mapping[str, Backe
     source.suite.backends.update(backends)
     cases, swept = _cases(source, request)
     plan = assemble(source, request, cases, machine)
-    if request.gate and sum(arm.named or not arm.refusal for arm in plan.backends) < 2:
+    if request.gate and sum(config.named or not config.refusal for config in plan.backends) < 2:
         raise UsageError("--gate needs a baseline and a backend to judge, as in --backend old=… --backend new=….")
-    arms = with_companions(source.suite, plan.backends)
+    configs = with_companions(source.suite, plan.backends)
     published = [table for table in source.suite.published() if _matches(table, cases)]
-    return plan.model_copy(update={"backends": arms, "swept": swept, "published": published, "command": command})
+    return plan.model_copy(update={"backends": configs, "swept": swept, "published": published, "command": command})
 
 
 def assemble(source: Source, request: Request, cases: list[PlannedCase], machine: Machine) -> Plan:
-    """The plan of these cases, with the request's backends and protocol."""
+    """Return the plan that runs these cases with the request's backends, rounds and limits."""
     suite, throughput = source.suite, source.suite.manifest.throughput
     candidates = find_candidates(suite, [parse_spec(text) for text in request.backends])
     apply_options(candidates, source.options, source.file)
@@ -89,18 +89,18 @@ def assemble(source: Source, request: Request, cases: list[PlannedCase], machine
     left_out = source.latest("leave_out") or {}
     too_slow = {*left_out.get("any", []), *left_out.get(common["device"].partition(":")[0], [])}
     kept = [each for label, each in candidates.items() if each.named or each.given or label not in too_slow]
-    arms = [make_config(candidate, common) for candidate in kept]
+    configs = [make_config(candidate, common) for candidate in kept]
     if request.in_process:
-        if len(request.backends) > 1 or arms[0].python or arms[0].env:
+        if len(request.backends) > 1 or configs[0].python or configs[0].env:
             raise UsageError("--in-process runs one backend, in this interpreter and with this environment.")
-        arms = arms[:1]
+        configs = configs[:1]
     return Plan(
         suite=suite.name,
         workload=suite.workload,
         workload_version=suite.manifest.version,
         preset=source.title,
         cases=cases,
-        backends=arms,
+        backends=configs,
         in_process=request.in_process,
         launcher="slurm" if request.launcher == "slurm" else "local",
         throughput=throughput.metric if throughput else None,
@@ -113,7 +113,7 @@ def assemble(source: Source, request: Request, cases: list[PlannedCase], machine
 
 
 def _open(request: Request) -> tuple[Source, Request]:
-    """The suite and its presets. A user's file also fills in what the flags leave open."""
+    """Load the suite and its presets. A user's preset file also fills in whatever the flags leave open."""
     path = local_path(request.suite)
     if not path.name.lower().removesuffix(".gz").endswith((".yaml", ".yml")) and "/" not in request.suite:
         suite, name = load_suite(request.suite), request.preset or DEFAULT_PRESET
@@ -148,7 +148,7 @@ def _cases(source: Source, request: Request) -> tuple[list[PlannedCase], list[st
     named: dict[str, Settings] = {}
 
     def parsed(values: Mapping[str, Any], *keys: str) -> Settings:
-        """`keys` lead to `values` in the preset's file."""
+        """`keys` say where `values` stand in the preset's file, for error messages."""
         try:
             return parse_settings(parameters, values, source.folder)
         except SettingError as error:

@@ -1,4 +1,4 @@
-"""From a preset and `--set` to the list of cases."""
+"""Turns a preset and the `--set` flags into the list of cases."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Settings = dict[str, list[Any]]
 
 
 def split_set_flags(flags: Sequence[str]) -> dict[str, Any]:
-    """`KEY=V[,V…]` flags as a mapping of lists of text."""
+    """Turn `KEY=V[,V…]` flags into a list of texts for each key."""
     values: dict[str, Any] = {}
     for flag in flags:
         key, equals, text = (part.strip() for part in flag.partition("="))
@@ -67,7 +67,10 @@ def _parse_values(key: str, parameter: Parameter, given: Any, relative_to: Path 
 def expand_cases(
     suite: InstalledSuite, title: str, below: Sequence[Settings], named: Mapping[str, Settings], above: Settings
 ) -> tuple[list[PlannedCase], list[str]]:
-    """The cases, and the parameters that are swept. Later settings win: `below`, each of `named`, then `above`."""
+    """Return the cases, and the parameters that are swept.
+
+    Settings apply in this order, and the last one wins: `below`, each of `named`, then `above`.
+    """
     parameters = suite.manifest.parameters
     grids = {name: _merge(parameters, [*below, own, above]) for name, own in (named or {"": {}}).items()}
     count = sum(math.prod(map(len, grid.values())) for grid in grids.values())
@@ -78,7 +81,7 @@ def expand_cases(
     for name, grid in grids.items():
         axes = [key for key, values in grid.items() if len(values) > 1]
         own = named.get(name, {})
-        # A named case's own list is a set of jobs, not an axis to plot along.
+        # A list inside a named case makes several cases, but it is not an axis to plot along.
         swept.update(dict.fromkeys(key for key in axes if key in above or key not in own))
         # A case's name must not stand for a value that a flag has replaced.
         shown = [key for key in grid if key in axes or (key in own and grid[key] != own[key])]

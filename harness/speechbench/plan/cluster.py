@@ -20,12 +20,12 @@ _WORD = re.compile(r"[^\s\"'\\#]+")
 
 @dataclass(frozen=True)
 class Cluster:
-    """It is also the `Machine` of planning."""
+    """The settings of a run on Slurm. It also serves as the `Machine` that planning asks about devices."""
 
     partition: str | None
     gpus: int
     minutes: int
-    #: Further options of sbatch. True for one without a value.
+    #: Further options of sbatch. An option that takes no value is True.
     options: dict[str, str | bool]
     threads: int
 
@@ -36,13 +36,13 @@ class Cluster:
         return "cuda" if self.gpus else "cpu"
 
     def check_device(self, device: str, pythons: Sequence[str | None], must_be_present: bool) -> None:
-        """Otherwise only a node can tell, and its rows then do."""
+        """Only a node can tell whether most devices are present, so that is left for its rows to report."""
         if device.startswith("cuda") and not (self.gpus or {"gres", "gpus", "exclusive"} & self.options.keys()):
             raise UsageError(f"the device {device} needs --gpus 1 or more, or Slurm gives the job none.")
 
 
 def cluster_of(request: Request, threads_here: int) -> Cluster | None:
-    """None for a run on this machine."""
+    """Returns None if the run is on this machine."""
     if request.launcher not in (None, *LAUNCHERS):
         raise unknown_name("launcher", str(request.launcher), LAUNCHERS)
     if request.launcher != "slurm":
@@ -64,7 +64,7 @@ def cluster_of(request: Request, threads_here: int) -> Cluster | None:
 
 
 def _minutes(text: str) -> int:
-    """As sbatch reads it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
+    """Read a time limit as sbatch does: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
     if match := re.fullmatch(r"(?:([0-9]{1,4})-)?([0-9]{1,6}(?::[0-9]{1,2}){0,2})", text):
         parts = [int(part) for part in match[2].split(":")]
         units = (60, 1, 1 / 60) if match[1] or len(parts) == 3 else (1, 1 / 60)

@@ -11,7 +11,7 @@ from .manifest import BackendEntry
 from .parameters import Parameter
 
 COMPILE = "compile"
-# Only to recognise a misspelling without importing torch. Any other name is left for the worker to look up.
+# These are listed only to recognise a misspelling without importing torch. The worker looks up any other name.
 _WELL_KNOWN = (
     "inductor",
     "eager",

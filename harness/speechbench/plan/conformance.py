@@ -22,7 +22,7 @@ def build_validation(request: Request, machine: Machine, only: Sequence[str] = (
     known = [name for suite in suites for name in _conformance(suite).cases]
     for name in sorted(set(only) - set(known)):
         raise unknown_name("case", name, dict.fromkeys(known))
-    # With `all`, a backend is validated in the suites that have it. If none has, the first says what it does have.
+    # With `all`, a backend is validated in each suite that has it. If none has, the first suite reports the error.
     homeless = [text for text in request.backends if not any(_has_backend(suite, text) for suite in suites)]
     plans = []
     for suite in suites:
@@ -35,11 +35,11 @@ def build_validation(request: Request, machine: Machine, only: Sequence[str] = (
             plans.append(plan.model_copy(update={"kind": "validation", "rounds": 0}))
     if not plans:
         raise UsageError("no suite has both these backends and these cases.")
-    command = [
-        *request.command("validate"),
-        *(word for name in only for word in ("--case", name)),
-        *["--large"] * large,
-    ]
+    command = request.command("validate")
+    for name in only:
+        command += ["--case", name]
+    if large:
+        command.append("--large")
     return plans[0].model_copy(update={"command": command, "followed_by": plans[1:]})
 
 

@@ -18,7 +18,7 @@ from .model import PublishedTable
 from .parameters import Parameter
 
 SUITES_GROUP = "speechbench.suites"
-#: Suites that serve a command. They are not listed, and are no part of `all`.
+#: These suites exist for a command's use. They are not listed, and `all` leaves them out.
 UNLISTED_GROUP = "speechbench.unlisted_suites"
 BACKENDS_GROUP = "speechbench.backends.{suite}"
 #: The harness's own workload, with which it tests itself. It is not listed, and is no part of `all`.
@@ -32,7 +32,7 @@ class InstalledSuite:
     name: str
     hooks: Suite
     manifest: Manifest
-    #: The suite's own, the harness's and those of other packages, with absolute module names.
+    #: The backends of the suite, of the harness and of other packages. Their module names are absolute.
     backends: dict[str, BackendEntry]
     defaults: list[str]
 
@@ -89,7 +89,7 @@ def declared_options(file: Path | None) -> dict[str, Parameter]:
     try:
         statements = ast.parse(file.read_bytes()).body if file else []
     except (OSError, SyntaxError, ValueError):
-        return {}  # The worker's import reports it.
+        return {}  # The worker will report the error when it imports the file.
     for statement in statements:
         if isinstance(statement, (ast.Assign, ast.AnnAssign)) and statement.value is not None:
             target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
@@ -97,7 +97,7 @@ def declared_options(file: Path | None) -> dict[str, Parameter]:
                 try:
                     return {key: Parameter.like(value) for key, value in ast.literal_eval(statement.value).items()}
                 except (ValueError, AttributeError, TypeError):
-                    return {}  # Something else of that name.
+                    return {}  # The file uses this name for something else.
     return {}
 
 

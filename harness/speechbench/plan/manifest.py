@@ -25,7 +25,7 @@ class Preset(_Strict):
     seconds: float | None = Field(default=None, gt=0)
     timeout: float | None = Field(default=None, gt=0)
     schedule: Schedule | None = None
-    #: Backends that are too slow to be among the defaults, by type of device or "any".
+    #: Backends that are too slow to run by default. The key is a type of device, or "any".
     leave_out: dict[str, list[str]] = {}
 
     @field_validator("seconds", "timeout", mode="before")
@@ -46,21 +46,21 @@ class UserPreset(Preset):
 
 
 class BackendEntry(_Strict):
-    #: Relative to the suite's package if it starts with a dot.
+    #: The module to import. A leading dot makes it relative to the suite's package.
     module: str
     summary: str = ""
-    #: Top-level modules without which it is unavailable.
+    #: The top-level modules that must be installed for this backend to be available.
     needs: list[str] = []
-    #: How to get them. `extra:NAME` stands for the command that installs that extra of speechbench.
+    #: How to install those modules. `extra:NAME` stands for the command that installs that extra of speechbench.
     install: str | None = None
-    #: The interpreter from `make peers` to use where this one lacks them.
+    #: The name of an interpreter from `make peers`, which is used if speechbench's own lacks those modules.
     peer: str | None = None
-    #: The types of device that it runs on. Empty for all.
+    #: The types of device that it runs on. An empty list means all of them.
     devices: list[str] = []
-    #: False for one that runs only when it is named.
+    #: If this is false, the backend runs only when it is named.
     default: bool = True
     options: dict[str, Parameter] = {}
-    #: Any option that starts with this is passed on unchecked.
+    #: Any option whose name starts with this prefix is passed on unchecked.
     open_options: str | None = None
 
     @field_validator("install")
@@ -76,23 +76,23 @@ class SharedBackends(_Strict):
 class Throughput(_Strict):
     metric: str
     unit: str
-    #: The counter whose rate it is, if the metric has another name than COUNTER_per_second.
+    #: The counter that the metric is a rate of. It is needed only if the metric is not called COUNTER_per_second.
     counter: str | None = None
 
 
 class Manifest(_Strict):
     summary: str
-    #: Raised whenever the workload's inputs or arithmetic change, since results then stop being comparable.
+    #: Raise this whenever the workload's inputs or arithmetic change, because results then stop being comparable.
     version: int
     #: MODULE:CLASS, relative to the suite's package if it starts with a dot.
     workload: str
     throughput: Throughput | None = None
-    #: A metric, a fraction such as an error rate, that stands beside every speed.
+    #: The name of a metric that is shown beside every speed. It must be a fraction, such as an error rate.
     quality: str | None = None
     parameters: dict[str, Parameter] = {}
     presets: dict[str, Preset]
     backends: dict[str, BackendEntry]
-    #: Those of the harness's own backends that are among this suite's defaults. The others run when they are named.
+    #: Which of the harness's shared backends run by default in this suite. The others run only when they are named.
     shared_defaults: list[str] = []
     shows_stages: bool = False
     #: PACKAGE:FILE, a YAML file of `PublishedTables`.
@@ -102,14 +102,14 @@ class Manifest(_Strict):
 
 
 class ConformanceCase(_Strict):
-    #: A backend must pass it. It may decline the others.
+    #: A backend must pass a core case. It may decline any other.
     core: bool = False
-    #: Too large for a laptop, and run only on request.
+    #: A large case does not fit on a laptop, and runs only on request.
     large: bool = False
-    #: The precisions that cannot hold its values.
+    #: The precisions that cannot hold this case's values.
     beyond: list[Literal["fp16", "bf16", "int8"]] = []
     set: dict[str, Any] = {}
-    #: On top of what the parameters resolve to: for inputs that no parameter can ask for.
+    #: Extra `Case.data`, for inputs that no parameter can ask for.
     data: dict[str, Any] = {}
 
 

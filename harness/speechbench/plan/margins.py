@@ -1,4 +1,4 @@
-"""The difference that counts. docs/figures.md has the measurements behind the gates' defaults."""
+"""How large a difference has to be for a verdict. docs/figures.md has the measurements behind the gates' defaults."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from .parameters import Parameter
 MARGIN = 0.05
 GATE_MARGIN = 0.10
 GATE_ROUNDS = 8
-#: For two stored runs, which met the machine at different times.
+#: The margin of a gate between two stored runs. It is wider, because they ran at different times.
 STORED_GATE_MARGIN = 0.20
 
 _PERCENT = Parameter(type="float", min=0, max=100)

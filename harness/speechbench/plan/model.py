@@ -20,9 +20,9 @@ class PlannedCase(Stored):
     name: str
     params: dict[str, Any]
     data: dict[str, Any] = {}
-    #: Of a conformance case: it must pass. The others may be declined.
+    #: Whether this is a conformance case that a backend must pass. It may decline any other.
     core: bool = False
-    #: Likewise: the precisions that cannot hold its values, and to which it is not put.
+    #: The precisions that cannot hold a conformance case's values. Backends that compute in them skip it.
     beyond: list[str] = []
 
     @field_serializer("data")
@@ -48,14 +48,14 @@ class BackendConfig(Stored):
     #: A module to import, or the path of a .py file.
     source: str
     source_sha256: str | None = None
-    #: None for the interpreter that speechbench itself runs in.
+    #: The path of its interpreter. None means the one that speechbench itself runs in.
     python: str | None = None
     device: str = "cpu"
     dtype: str = "fp32"
     threads: int = 1
     env: dict[str, str] = {}
     options: dict[str, Any] = {}
-    #: Asked for by name, so that being unavailable fails the run.
+    #: Whether the user asked for it by name. If so, the run fails when it is unavailable.
     named: bool = False
     #: How to install it. It names this machine's paths, so it is stored only in the reason of a row that needs it.
     remedy: str | None = Field(default=None, exclude=True)
@@ -115,20 +115,20 @@ class Plan(Stored):
     seconds: float
     margin: float
     timeout_s: float
-    #: None for what the machine has free.
+    #: None means whatever the machine has free.
     memory_limit_bytes: int | None = None
     #: None unless the run profiles.
     schedule: Schedule | None = None
     in_process: bool = False
-    #: Of `speechbench.measure` and `compare`: the backends are functions, and all rounds ran in their process.
+    #: Set by `speechbench.measure` and `compare`: the backends are functions, and all rounds ran in their process.
     of_functions: bool = False
     launcher: Literal["local", "slurm"] = "local"
     #: The metric that tables show as throughput, and its unit.
     throughput: str | None = None
     throughput_unit: str = ""
-    #: The counter whose rate that metric is, if it has another name than COUNTER_per_second.
+    #: The counter that this metric is a rate of, if the metric is not called COUNTER_per_second.
     throughput_counter: str | None = None
-    #: The metric, a fraction, that stands beside every speed.
+    #: The name of a metric, such as an error rate, that is shown beside every speed.
     quality: str | None = None
     #: Whether the terminal shows the stage table too.
     shows_stages: bool = False

@@ -1,4 +1,4 @@
-"""The Plan of someone else's run, made again here. Code that it names is run only if it is named again."""
+"""Rebuilds the Plan of someone else's run for this machine. Code that it names runs only if the user names it again."""
 
 from __future__ import annotations
 
@@ -20,10 +20,13 @@ from .spec import Spec, parse_spec
 
 
 def build_replay(theirs: Plan, request: Request, machine: Machine) -> Plan:
-    """`request` has the flags, which win. Its `suite` is the file, and its backends stand in for theirs by label."""
-    if theirs.kind != "run" or theirs.of_functions:
-        what = "a validation" if theirs.kind != "run" else "the times of someone's own functions"
-        raise UsageError(f"{request.suite} holds {what}, and no plan that could be run here.")
+    """The flags in `request` take precedence over their plan.
+
+    `request.suite` is their file, and each of the request's backends replaces the one of theirs that has the same
+    label.
+    """
+    if not theirs.mode.can_be_replayed:
+        raise UsageError(f"{request.suite} holds {theirs.mode.contents}, and no plan that could be run here.")
     first, *others = (_replay_suite(part, request, machine) for part in theirs.by_suite())
     return first.model_copy(update={"command": request.command("repro"), "followed_by": others})
 
@@ -31,16 +34,16 @@ def build_replay(theirs: Plan, request: Request, machine: Machine) -> Plan:
 def _replay_suite(theirs: Plan, request: Request, machine: Machine) -> Plan:
     suite = load_suite(theirs.suite)
     given = {parse_spec(text).label: text for text in request.backends}
-    companions = {arm.companion for arm in theirs.backends}
-    kept = [arm for arm in theirs.backends if arm.named or arm.label not in companions]
-    reasons = {arm.label: _withheld(arm, suite, arm.label in given, request.options) for arm in kept}
-    running = [arm for arm in kept if not reasons[arm.label]]
-    specs = [given.pop(arm.label, "") or _spec(arm) for arm in running] + list(given.values())
+    companions = {config.companion for config in theirs.backends}
+    kept = [config for config in theirs.backends if config.named or config.label not in companions]
+    reasons = {config.label: _withheld(config, suite, config.label in given, request.options) for config in kept}
+    running = [config for config in kept if not reasons[config.label]]
+    specs = [given.pop(config.label, "") or _spec(config) for config in running] + list(given.values())
     if not specs:
         raise UsageError(f"none of its backends can be run. {kept[0].label}: {reasons[kept[0].label]}")
     threads = machine.default_threads()
-    options = [flag for arm in running for flag in _options(arm, suite, request, machine, threads)]
-    # Applied as a preset file's are, which refuses whatever could run code.
+    options = [flag for config in running for flag in _options(config, suite, request, machine, threads)]
+    # Their options are applied like those of a preset file, which refuses any that could run code.
     source = Source(suite, theirs.preset, [], Path(request.suite), options)
     own = replace(
         request,
@@ -52,61 +55,67 @@ def _replay_suite(theirs: Plan, request: Request, machine: Machine) -> Plan:
     )
     plan = assemble(source, own, [_case(each, suite, request) for each in theirs.cases], machine)
     asked = {parse_spec(text).label for text in request.backends}
-    arms = [arm.model_copy(update={"named": arm.label in asked}) for arm in with_companions(suite, plan.backends)]
-    for arm in kept:
-        if reason := reasons[arm.label]:
+    configs = [
+        config.model_copy(update={"named": config.label in asked}) for config in with_companions(suite, plan.backends)
+    ]
+    for config in kept:
+        if reason := reasons[config.label]:
             refusal = Refusal(status="unavailable", reason=reason)
-            arms.append(BackendConfig(label=arm.label, name=arm.name, source="", refusal=refusal))
+            configs.append(BackendConfig(label=config.label, name=config.name, source="", refusal=refusal))
     swept = [key for key in theirs.swept if all(key in case.params for case in plan.cases)]
-    return plan.model_copy(update={"backends": arms, "swept": swept, "schedule": plan.schedule or theirs.schedule})
+    return plan.model_copy(update={"backends": configs, "swept": swept, "schedule": plan.schedule or theirs.schedule})
 
 
-def _spec(arm: BackendConfig) -> str:
-    spec = f"{arm.label}={arm.name}"
-    if parse_spec(spec) != Spec(arm.label, arm.name):  # A label could otherwise smuggle a file or an interpreter in.
-        raise UsageError(f"the label {arm.label!r} is not one that speechbench would have written.")
+def _spec(config: BackendConfig) -> str:
+    spec = f"{config.label}={config.name}"
+    if parse_spec(spec) != Spec(
+        config.label, config.name
+    ):  # A label could otherwise smuggle a file or an interpreter in.
+        raise UsageError(f"the label {config.label!r} is not one that speechbench would have written.")
     return spec
 
 
-def _withheld(arm: BackendConfig, suite: InstalledSuite, is_given: bool, options: Sequence[str]) -> str | None:
-    """Why it is not run, with the flags that would run it."""
-    entry, flags = suite.backends.get(_family(arm)), []
-    is_peer = entry is not None and entry.peer and f"speechbench-peers/{entry.peer}/" in (arm.python or "")
-    is_file = Spec(arm.label, arm.name).is_file or "@" in arm.name
-    if not is_given and (is_file or (arm.python and not is_peer)):
-        flags.append(f"--backend {arm.label}={arm.name}{f'@{arm.python}' if arm.python else ''}")
+def _withheld(config: BackendConfig, suite: InstalledSuite, is_given: bool, options: Sequence[str]) -> str | None:
+    """Say why this backend is not run, and which flags would run it."""
+    entry, flags = suite.backends.get(_family(config)), []
+    is_peer = entry is not None and entry.peer and f"speechbench-peers/{entry.peer}/" in (config.python or "")
+    is_file = Spec(config.label, config.name).is_file or "@" in config.name
+    if not is_given and (is_file or (config.python and not is_peer)):
+        flags.append(f"--backend {config.label}={config.name}{f'@{config.python}' if config.python else ''}")
     elif not is_given and entry is None:
-        return f"The backend {arm.name} is not installed here."
+        return f"The backend {config.name} is not installed here."
     named = {option.partition("=")[0] for option in options}
-    settings = {**{f"env.{name}": value for name, value in arm.env.items()}, **arm.options}
+    settings = {**{f"env.{name}": value for name, value in config.env.items()}, **config.options}
     for key, value in settings.items():
-        if value is not None and _runs_code(key, arm, suite) and f"{arm.label}.{key}" not in named:
-            flags.append(f"--option {arm.label}.{key}={value}")
+        if value is not None and _runs_code(key, config, suite) and f"{config.label}.{key}" not in named:
+            flags.append(f"--option {config.label}.{key}={value}")
     return f"A results file may not run code. If you trust it, add: {' '.join(flags)}" if flags else None
 
 
-def _family(arm: BackendConfig) -> str:
-    return COMPILE if arm.name.startswith(f"{COMPILE}:") else arm.name
+def _family(config: BackendConfig) -> str:
+    return COMPILE if config.name.startswith(f"{COMPILE}:") else config.name
 
 
-def _runs_code(key: str, arm: BackendConfig, suite: InstalledSuite) -> bool:
-    entry = suite.backends.get(_family(arm))
+def _runs_code(key: str, config: BackendConfig, suite: InstalledSuite) -> bool:
+    entry = suite.backends.get(_family(config))
     if key.startswith("env.") or entry is None:
         return key.startswith("env.")
     return entry.options[key].runs_code if key in entry.options else key != "compiler"
 
 
-def _options(arm: BackendConfig, suite: InstalledSuite, request: Request, machine: Machine, threads: int) -> list[str]:
+def _options(
+    config: BackendConfig, suite: InstalledSuite, request: Request, machine: Machine, threads: int
+) -> list[str]:
     """Their device and threads are kept where this machine has them."""
-    values: dict[str, Any] = {key: value for key, value in arm.options.items() if not _runs_code(key, arm, suite)}
-    values |= {"dtype": request.dtype or arm.dtype, "threads": request.threads or min(arm.threads, threads)}
+    values: dict[str, Any] = {key: value for key, value in config.options.items() if not _runs_code(key, config, suite)}
+    values |= {"dtype": request.dtype or config.dtype, "threads": request.threads or min(config.threads, threads)}
     try:
-        machine.check_device(arm.device, [None], must_be_present=True)
-        values["device"] = request.device or arm.device
+        machine.check_device(config.device, [None], must_be_present=True)
+        values["device"] = request.device or config.device
     except UsageError:
         pass
     return [
-        f"{arm.label}.{key}={value if isinstance(value, str) else json.dumps(value)}"
+        f"{config.label}.{key}={value if isinstance(value, str) else json.dumps(value)}"
         for key, value in values.items()
         if value is not None
     ]

@@ -1,4 +1,4 @@
-"""What the user asked for, as given."""
+"""What the user asked for, before any of it has been checked."""
 
 from __future__ import annotations
 

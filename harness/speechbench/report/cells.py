@@ -15,7 +15,7 @@ _CASES_NAMED = 3
 
 
 def plain(text: object) -> str:
-    """On one line, and without the characters that a terminal would obey."""
+    """Return the text on one line, and without the characters that a terminal would obey."""
     # A file name that is not in the locale's encoding has its bytes as surrogates. They are most likely UTF-8.
     decoded = re.sub("[\udc80-\udcff]+", lambda run: os.fsencode(run[0]).decode(errors="replace"), str(text))
     return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+", " ", decoded)
@@ -51,15 +51,11 @@ def rate(value: float, unit: str) -> str:
 
 
 def ratio(value: float) -> str:
-    return (
-        f"{value:.0f}"
-        if value >= 100
-        else f"{value:.1f}"
-        if value >= 10
-        else f"{value:.2f}"
-        if value >= 0.1
-        else f"{value:.2g}"
-    )
+    if value >= 100:
+        return f"{value:.0f}"
+    if value >= 10:
+        return f"{value:.1f}"
+    return f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
 
 
 def speedup(comparison: Comparison) -> str:
@@ -72,6 +68,12 @@ def interval(value: float, low: float, high: float) -> str:
 
 def some_of(cases: Sequence[str]) -> str:
     return "; ".join(cases) if len(cases) <= _CASES_NAMED else f"{len(cases)} cases"
+
+
+def note_line(backend: str, cases: Sequence[str], all_cases: int, note: str) -> str:
+    """A backend's note. It names the cases that it holds for, unless it holds for all of them."""
+    where = "" if len(cases) == all_cases else f" ({some_of(cases)})"
+    return plain(f"{backend}{where}: {note}")
 
 
 def backend_title(row: Row, usual_precision: str | None) -> str:

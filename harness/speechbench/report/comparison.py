@@ -38,9 +38,10 @@ def render_comparison(comparison: RunComparison, format_name: str) -> str:
 def gate_lines(gate: Gate, is_markdown: bool = False) -> list[str]:
     found = [plain(f"{each.row}: {each.finding}. {each.detail}") for each in gate.objections]
     lines = [f"- {markdown.escape(line)}" if is_markdown else terminal.wrapped(line, "- ") for line in found]
-    advice = " Decide on more --rounds, or a wider --margin, and run it afresh."
-    is_unsure = gate.outcome == "inconclusive" and any(each.finding == "inconclusive" for each in gate.objections)
-    return [f"gate: {gate.outcome}, at a margin of {gate.margin:.0%}.{advice * is_unsure}", *lines]
+    heading = f"gate: {gate.outcome}, at a margin of {gate.margin:.0%}."
+    if gate.outcome == "inconclusive" and any(each.finding == "inconclusive" for each in gate.objections):
+        heading += " Choose more --rounds or a wider --margin, and start a new run."
+    return [heading, *lines]
 
 
 def _table(comparison: RunComparison) -> Table:
@@ -48,14 +49,14 @@ def _table(comparison: RunComparison) -> Table:
     header += ["old memory", "new memory", "ratio", "verdict"]
     rows = [[*map(plain, (row.suite, row.case, row.backend)), *_cells(row)] for row in _shown(comparison)]
     caption = (
-        f"Speed-up is the old time over the new, and the margin is {comparison.margin:.0%}. The memory's ratio is "
-        "the new peak over the old, within the probe's repeatability."
+        f"Speed-up is the old time divided by the new, and the margin is {comparison.margin:.0%}. The memory ratio is "
+        "the new peak divided by the old. Its range shows how much the memory probe varies between runs."
     )
     return Table("Comparison", header, rows, 3, caption)
 
 
 def _shown(comparison: RunComparison) -> list[ComparedRow]:
-    """A backend that neither machine has is no news."""
+    """Leave out the backends that were unavailable in both runs."""
     return [row for row in comparison.rows if any(each and each.status != "unavailable" for each in (row.old, row.new))]
 
 
@@ -80,8 +81,10 @@ def _cells(row: ComparedRow) -> list[str]:
 def _notes(comparison: RunComparison) -> list[str]:
     cases: dict[tuple[str, str, str], list[str]] = {}
     for row in comparison.rows:
-        parts = [f"New against old: {'; '.join(row.differences)}."] * bool(row.differences)
-        if note := " ".join(parts + [row.no_ratio or ""] * (not row.rough_speedup)).strip():
+        parts = [f"New against old: {'; '.join(row.differences)}."] if row.differences else []
+        if row.no_ratio and not row.rough_speedup:
+            parts.append(row.no_ratio)
+        if note := " ".join(parts):
             cases.setdefault((row.suite, row.backend, note), []).append(row.case)
     lines = [f"{suite}, {backend} ({cells.some_of(names)}): {note}" for (suite, backend, note), names in cases.items()]
     return [plain(line) for line in (*lines, *comparison.warnings)]

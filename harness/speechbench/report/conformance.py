@@ -15,14 +15,17 @@ def matrix(results: Results) -> Table:
     plan, cases = results.plan, by_case(results)
     core = {case.name for case in plan.cases if case.core}
     titles = []
-    for arm in plan.backends:
-        rows = [row for row in results.results if row.backend == arm.label]
+    for config in plan.backends:
+        rows = [row for row in results.results if row.backend == config.label]
         titles.append(cells.backend_title(next((row for row in rows if row.checks), rows[0]), plan.backends[0].dtype))
     lines = [
-        [plain(case), "core" if case in core else "edge", *(_cell(rows[arm.label]) for arm in plan.backends)]
+        [plain(case), "core" if case in core else "edge", *(_cell(rows[config.label]) for config in plan.backends)]
         for case, rows in cases.items()
     ]
-    caption = "With the largest relative error against float64, and its tolerance. Only an edge case may be declined."
+    caption = (
+        "Each cell shows the largest relative error against float64, and then its tolerance. "
+        "A backend may decline an edge case, but not a core case."
+    )
     return Table("Conformance", ["case", "kind", *titles], lines, 2 + len(titles), caption)
 
 
@@ -39,10 +42,7 @@ def notes(results: Results) -> list[str]:
     for row in results.results:
         for note in [row.reason] if row.reason else row.notes:
             cases.setdefault((row.backend, note), []).append(row.case)
-    return [
-        plain(f"{backend}{f' ({cells.some_of(names)})' * (len(names) < len(results.plan.cases))}: {note}")
-        for (backend, note), names in cases.items()
-    ]
+    return [cells.note_line(backend, names, len(results.plan.cases), note) for (backend, note), names in cases.items()]
 
 
 def device_table(results: Results) -> Table:

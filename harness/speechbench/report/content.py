@@ -17,25 +17,29 @@ def title(results: Results) -> str:
 
 
 def subtitle(results: Results) -> str:
-    plan, arm = results.plan, results.plan.backends[0]
+    plan, config = results.plan, results.plan.backends[0]
     machines = list(results.nodes.values()) or [results.environment]
-    hardware = " or ".join(dict.fromkeys(hardware_name(machine, arm.device) for machine in machines))
-    parts = [f"{arm.device} ({hardware})" if hardware else arm.device, *[arm.dtype] * (not plan.of_functions)]
-    parts += [counted(arm.threads, "thread"), *[counted(plan.rounds, "round")] * (plan.kind == "run")]
+    hardware = " or ".join(dict.fromkeys(hardware_name(machine, config.device) for machine in machines))
+    parts = [f"{config.device} ({hardware})" if hardware else config.device]
+    if plan.mode.knows_the_work:
+        parts.append(config.dtype)
+    parts.append(counted(config.threads, "thread"))
+    if plan.mode.has_times:
+        parts.append(counted(plan.rounds, "round"))
     return plain(", ".join(parts))
 
 
 def hardware_name(environment: Environment, device: str) -> str:
+    if device == "cpu":
+        return environment.cpu
     devices = [(key, name) for each in environment.interpreters.values() for key, name in each.devices.items()]
-    return (
-        environment.cpu
-        if device == "cpu"
-        else next((name for key, name in devices if device in (key, key.removesuffix(":0"))), "")
-    )
+    return next((name for key, name in devices if device in (key, key.removesuffix(":0"))), "")
 
 
 def shared_parameters(plan: Plan) -> str:
-    first = plan.cases[0].params if plan.kind == "run" else {}  # Conformance cases go beyond their parameters.
+    if not plan.mode.has_times:  # A conformance case is not described by its parameters alone.
+        return ""
+    first = plan.cases[0].params
     same = {key: value for key, value in first.items() if all(case.params.get(key) == value for case in plan.cases)}
     return plain(" ".join(f"{key}={value}" for key, value in same.items() if value is not None))
 
@@ -49,18 +53,18 @@ def backend_title(row: Row, plan: Plan) -> str:
 
 
 def ok_rows(results: Results) -> list[Row]:
-    """Those with a time, of which a validation has none."""
+    """The rows that have a time. A validation has none."""
     return [row for row in results.results if row.status == "ok" and row.median_s]
 
 
 def summary_table(results: Results) -> Table:
     plan = results.plan
-    if plan.kind == "validation":
+    if not plan.mode.has_times:
         return conformance.matrix(results)
     names, quality = name_header(plan), quality_metric(results)
     header = [
         *names,
-        "time a step",
+        "time per step",
         "speed-up (95%)",
         "verdict",
         *(name.upper() for name in quality),
@@ -70,12 +74,11 @@ def summary_table(results: Results) -> Table:
         "achieved (of ceiling)",
     ]
     rows = [[*row_names(row, plan), *_summary_cells(row, plan, quality)] for row in results.results]
-    reference = "that baseline" if plan.of_functions else "float64"
     caption = (
-        f"Speed-up is the time of {plain(plan.backends[0].label)} over the row's; a verdict needs the whole interval "
-        f"beyond or within {plan.margin:.0%}. Error is relative to {reference}."
+        f"Speed-up is the time of {plain(plan.backends[0].label)} divided by the row's time. A verdict needs the whole "
+        f"95% interval to lie beyond or within {plan.margin:.0%}. Error is relative to {plan.mode.error_reference}."
     )
-    if plan.of_functions:  # Their work is unknown, and so are rates.
+    if not plan.mode.knows_the_work:  # There are no rates, so their two columns are left out.
         header, *rows = [[*line[:-3], line[-2]] if len(line) == len(header) else line for line in (header, *rows)]
     return Table("Results", header, rows, len(names), caption)
 
@@ -93,8 +96,10 @@ def _summary_cells(row: Row, plan: Plan, quality: Sequence[str]) -> list[str]:
         comparison = [cells.speedup(row.vs_baseline), row.vs_baseline.verdict]
     elif row.rough_speedup:
         comparison = [f"about {cells.ratio(row.rough_speedup)}×", "one round"]
+    elif plan.mode.unranked_because:
+        comparison = [NOTHING, "unranked"]
     else:
-        comparison = [NOTHING, "unranked" if plan.in_process else "no ratio" if row.no_ratio else "baseline"]
+        comparison = [NOTHING, "no ratio" if row.no_ratio else "baseline"]
     comparison += [cells.percent(row.metrics.get(name)) for name in quality]
     rate = cells.optional(row.metrics.get(plan.throughput or ""), cells.number)
     error = cells.optional(row.error, "{:.1e}".format)
@@ -111,10 +116,10 @@ def _achieved(row: Row) -> str:
 
 def notes(results: Results) -> list[str]:
     """What a reader must know about a row before believing its number. Cases with the same note share it."""
-    if results.plan.kind == "validation":
+    if not results.plan.mode.has_times:
         return conformance.notes(results)
     cases: dict[tuple[str, str], list[str]] = {}
-    companions = {arm.label: arm.companion for arm in results.plan.backends}
+    companions = {config.label: config.companion for config in results.plan.backends}
     rows = ok_rows(results)
     several = len({row.backend for row in rows}) > 1
     common = [note for note in rows[0].notes if all(note in row.notes for row in rows)] if several else []
@@ -124,8 +129,7 @@ def notes(results: Results) -> list[str]:
             cases.setdefault((row.backend, " ".join(own)), []).append(row.case)
     lines = [plain(f"Every row: {' '.join(common)}")] if common else []
     for (backend, note), names in cases.items():
-        where = cells.some_of(names)
-        lines.append(plain(f"{backend}{'' if len(names) == len(results.plan.cases) else f' ({where})'}: {note}"))
+        lines.append(cells.note_line(backend, names, len(results.plan.cases), note))
     return lines
 
 
@@ -133,7 +137,7 @@ def _row_notes(row: Row, plan: Plan, companion: str | None) -> Iterator[str]:
     if row.approximation:
         gaps = {name.removesuffix("_gap"): value for name, value in row.metrics.items() if name.endswith("_gap")}
         gap = "".join(f", and its {name} is {value:.1%} above the exact one" for name, value in gaps.items())
-        yield f"Another objective than the exact one: {row.approximation}{gap}."
+        yield f"It approximates the exact objective: {row.approximation}{gap}."
     if row.differences:
         yield f"Differs from the baseline: {'; '.join(row.differences)}."
     if row.vs_companion:
@@ -147,13 +151,17 @@ def _row_notes(row: Row, plan: Plan, companion: str | None) -> Iterator[str]:
 
 
 def name_header(plan: Plan) -> list[str]:
-    return ["case"] * (len(plan.cases) > 1) + ["node"] * (plan.launcher != "local") + ["backend"]
+    """The headings of the columns that say which row a line is."""
+    header = ["case"] if len(plan.cases) > 1 else []
+    if plan.mode.uses_nodes:
+        header.append("node")
+    return [*header, "backend"]
 
 
 def row_names(row: Row, plan: Plan) -> list[str]:
-    node = [plain(row.node or NOTHING)] * (plan.launcher != "local")
-    return [plain(row.case)] * (len(plan.cases) > 1) + node + [backend_title(row, plan)]
+    names = {"case": plain(row.case), "node": plain(row.node or NOTHING), "backend": backend_title(row, plan)}
+    return [names[column] for column in name_header(plan)]
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

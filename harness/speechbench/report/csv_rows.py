@@ -1,4 +1,4 @@
-"""The results as CSV: one line a row, with plain numbers in seconds and bytes."""
+"""The results as CSV. Each row is one line, with plain numbers in seconds and bytes."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def as_csv(lines: Sequence[Mapping[str, object]]) -> str:
 
 
 def flatten(row: Row) -> dict[str, object]:
-    """A row that is not ok has no figures here, where a plot of the column would rank it."""
+    """A row that is not ok gets no figures, because a plot of the column would rank it with the others."""
     is_ok = row.status == "ok"
     line = row.model_dump(include={"suite", "case", "backend", "status", "reason"})
     line |= {key: getattr(row, key) if is_ok else None for key in _MEASURED}

@@ -52,7 +52,7 @@ def compilation_table(results: Results) -> Table:
 
 
 def stage_names(rows: Sequence[Row]) -> list[str]:
-    """Of all rows, in an order that agrees with each row's own."""
+    """The stages of all rows, in an order that agrees with each row's own."""
     names: list[str] = []
     for row in rows:
         place = 0
@@ -75,7 +75,10 @@ def stage_table(results: Results) -> Table:
         gap = cells.optional(row.median_s, lambda undisturbed: f"{total / undisturbed - 1:+.0%}")
         return [*row_names(row, plan), *shares, cells.seconds(total), cells.seconds(row.median_s), gap]
 
-    caption = "From a pass of its own, which waits for the device around each stage. The gap is that cost, and noise."
+    caption = (
+        "Stages are timed separately, with a wait for the device around each. The gap between their sum and the "
+        "undisturbed step is the cost of those waits, plus noise."
+    )
     header = [*names, *map(plain, stages), "sum", "undisturbed", "gap"]
     return Table("Stages", header, [line(row) for row in rows], len(names), caption)
 
@@ -95,7 +98,7 @@ def breakdown_table(results: Results) -> Table:
     ]
     names = [*name_header(plan), "inputs"]
     header = [*names, "share of time", plan.throughput_unit or "rate", *(name.upper() for name in quality)]
-    caption = "Each group's share of the stage pass, applied to the undisturbed total."
+    caption = "Each group's share is measured while the stages are timed, and applied to the undisturbed step."
     return Table("Breakdown", header, rows, len(names), caption)
 
 
@@ -150,20 +153,21 @@ def profile_tables(results: Results) -> Iterator[Table]:
             continue
         on_device = profile.sorted_by == "device"
         times = [(each.device_s or 0.0) if on_device else each.cpu_s for each in profile.operators]
-        rows = [
-            [plain(each.name), f"{each.calls:g}", cells.seconds(each.cpu_s)]
-            + [cells.seconds(each.device_s)] * on_device
-            + [f"{time / (sum(times) or 1):.1%}"]
-            for each, time in zip(profile.operators[:_TOP_OPERATORS], times)
-        ]
-        blind = " The profiler cannot see this device, so these are host times." * (
-            row.device != "cpu" and not on_device
-        )
-        caption = (
-            f"Self time a step, over steps {_spans(profile.recorded_steps)}.{blind} The profiler changed a step's "
-            f"time by {profile.overhead or 0:+.0%}. Traces: {', '.join(profile.traces)}"
-        )
-        yield Table(heading, ["operator", "calls", "CPU", *["device"] * on_device, "share"], rows, 1, plain(caption))
+        header = ["operator", "calls", "CPU", "device", "share"] if on_device else ["operator", "calls", "CPU", "share"]
+        rows = []
+        for each, time in zip(profile.operators[:_TOP_OPERATORS], times):
+            line = {
+                "operator": plain(each.name),
+                "calls": f"{each.calls:g}",
+                "share": f"{time / (sum(times) or 1):.1%}",
+            }
+            line |= {"CPU": cells.seconds(each.cpu_s), "device": cells.seconds(each.device_s)}
+            rows.append([line[column] for column in header])
+        caption = f"Self time per step, averaged over steps {_spans(profile.recorded_steps)}."
+        if row.device != "cpu" and not on_device:
+            caption += " The profiler cannot see this device, so these are host times."
+        caption += f" The profiler changed a step's time by {profile.overhead or 0:+.0%}."
+        yield Table(heading, header, rows, 1, plain(f"{caption} Traces: {', '.join(profile.traces)}"))
 
 
 def published_tables(plan: Plan) -> Iterator[Table]:
@@ -178,7 +182,7 @@ def published_tables(plan: Plan) -> Iterator[Table]:
         ]
         heading = f"For context, published on other hardware: {table.title} ({table.hardware})"
         caption = f"Source: {table.source}, {table.date}. {table.note}"
-        yield Table(plain(heading), ["implementation", "time a step", "peak memory"], rows, 1, plain(caption))
+        yield Table(plain(heading), ["implementation", "time per step", "peak memory"], rows, 1, plain(caption))
 
 
 def _spans(steps: Sequence[int]) -> str:

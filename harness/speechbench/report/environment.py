@@ -12,21 +12,19 @@ from .table import Table
 
 
 def tables(results: Results) -> list[Table]:
-    """Of a run on a cluster, one for each kind of node. results.json has the date and ceilings of every job."""
+    """A run on a cluster gets one table for each kind of node. results.json has the date and ceilings of every job."""
     if not results.nodes:
         return [environment_table(results.environment)]
     kinds: dict[str, list[str]] = {}
     for name, node in results.nodes.items():
         kinds.setdefault(node.model_dump_json(exclude={"date", "conditions", "ceilings"}), []).append(name)
-    return [
-        replace(
-            environment_table(results.nodes[names[0]]),
-            title=plain(
-                f"Environment of {names[0]}" + f", and of {counted(len(names) - 1, 'job')} like it" * (len(names) > 1)
-            ),
-        )
-        for names in kinds.values()
-    ]
+    found = []
+    for first, *others in kinds.values():
+        title = f"Environment of {first}"
+        if others:
+            title += f", and of {counted(len(others), 'job')} like it"
+        found.append(replace(environment_table(results.nodes[first]), title=plain(title)))
+    return found
 
 
 def environment_table(environment: Environment) -> Table:

@@ -14,7 +14,7 @@ from .terminal import lay_out, wrapped
 
 
 def render_explanation(results: Results, labels: Sequence[str]) -> str:
-    """Of every backend that is slower than the baseline, or of those in `labels`, whichever way they differ."""
+    """Explain every backend that is slower than the baseline. With `labels`, explain those, even if they are faster."""
     blocks = []
     for part in results.by_suite():
         for rows in by_case(part).values():
@@ -52,7 +52,7 @@ def _lines(row: Row, baseline: Row, results: Results, is_asked: bool) -> Iterato
         ]
         for rank, cause in enumerate((cause for cause in causes if not cause.is_cleared), start=1)
     ]
-    doubt = " The gap itself may be noise." * (verdict not in ("faster", "slower"))
+    doubt = "" if verdict in ("faster", "slower") else " The gap itself may be noise."
     caption = f"Why {plain(slow.backend)} takes {cells.seconds(gap)} longer. Causes overlap, and do not add up.{doubt}"
     yield wrapped(caption)
     yield lay_out(Table("", ["rank", "cause", "of the gap", "evidence", ""], lines, 5))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import tabulate
 
-# Two more characters for each header would push the results past most terminals.
+# By default tabulate pads each header by two characters, which would make the results too wide for a terminal.
 tabulate.MIN_PADDING = 0
 
 

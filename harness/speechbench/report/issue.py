@@ -26,12 +26,15 @@ def render(results: Results) -> str:
             *map(_folded, details.further_tables(part)),
         ]
     blocks += [f"> **Warning:** {escape(plain(warning))}" for warning in results.warnings]
-    blocks += [_folded(device_table(results))] * bool(results.device_checks)
+    if results.device_checks:
+        blocks.append(_folded(device_table(results)))
     blocks += [f"#### {escape(table.title)}\n\n{lay_out(table)}" for table in environment.tables(results)]
     if results.plan.command:
         blocks.append(f"#### To repeat it\n\n    {content.command(results.plan)}")
     if results.plan.command[:1] == ["run"]:
-        blocks.append("With this run's results.json, `speechbench repro results.json` sets your machine beside it.")
+        blocks.append(
+            "With this run's results.json, `speechbench repro results.json` compares your machine with this one."
+        )
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 

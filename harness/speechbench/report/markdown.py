@@ -27,7 +27,8 @@ def render(results: Results) -> str:
     if results.device_checks:
         blocks.append(_section(device_table(results)))
     blocks += map(_section, environment.tables(results))
-    blocks += [f"To run it again:\n\n    {content.command(results.plan)}"] * bool(results.plan.command)
+    if results.plan.command:
+        blocks.append(f"To run it again:\n\n    {content.command(results.plan)}")
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
@@ -45,7 +46,7 @@ def _section(table: Table, level: str = "##") -> str:
 
 
 def escape(text: str) -> str:
-    """Keep text from becoming markup. An underscore inside a word is none, and stays readable."""
+    """Keep text from becoming markup. An underscore inside a word is not markup, so it is left readable."""
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^#", r"\\\g<0>", text)
 

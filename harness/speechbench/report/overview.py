@@ -84,19 +84,20 @@ def _results(runs: Mapping[str, Results]) -> Table:
             cells.backend_title(row, "fp32"),
         ]
         lines.append([*map(plain, names), *_figures(row)])
-    header = ["suite", "case", "run", "hardware", "torch", "backend", "time a step", "95% interval", "peak memory"]
+    header = ["suite", "case", "run", "hardware", "torch", "backend", "time per step", "95% interval", "peak memory"]
     caption = (
         "A speed-up is against the baseline of the row's own run: runs are not paired with each other. A case marked "
-        "as other work differs so from the first of its name, and does not compare with it."
+        "as other work differs from the first case of that name in the way shown, and cannot be compared with it."
     )
     return Table(_TITLE, [*header, "error", "speed-up in its run"], lines, 6, caption)
 
 
 def _other_work(row: Row, version: int, first: Row, first_version: int) -> str:
-    """The same name need not be the same work. Two paths may hold the same, which the hash of the inputs decides."""
-    causes = [f"version {version}"] * (version != first_version)
+    """Cases of one name may be different work. Paths are not compared, because the hash of the inputs decides that."""
+    causes = [f"version {version}"] if version != first_version else []
     causes += [f"{key}={x}" for key, x in row.params.items() if first.params.get(key, x) != x and "/" not in str(x)]
-    causes = causes or ["other inputs"] * bool(other_work(row, first, ""))
+    if not causes and other_work(row, first, ""):
+        causes = ["other inputs"]
     return f" (other work: {', '.join(causes)})" if causes else ""
 
 
@@ -116,6 +117,7 @@ def _remarks(runs: Mapping[str, Results]) -> Table:
     for name, results in runs.items():
         missing = dict.fromkeys(row.backend for row in results.results if row.status == "unavailable")
         remarks = [f"speechbench {results.environment.speechbench}, on {results.environment.date[:10]}."]
-        remarks += [f"Unavailable: {', '.join(missing)}."] * bool(missing)
+        if missing:
+            remarks.append(f"Unavailable: {', '.join(missing)}.")
         lines += [[plain(name), plain(remark)] for remark in (" ".join(remarks), *results.warnings)]
     return Table("The runs", ["run", "remarks"], lines, 2)

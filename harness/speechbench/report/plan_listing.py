@@ -18,14 +18,16 @@ def list_plan(plan: Plan) -> str:
         plain(f"{plan.suite}, {plan.preset}: cases {len(cases)}, backends {len(plan.backends)}, rounds {plan.rounds}"),
         lay_out(Table("Cases", ["case", "parameters"], cases, 2)),
         lay_out(
-            Table("Backends", header, [[plain(cell) for cell in _cells(arm)] for arm in plan.backends], len(header))
+            Table(
+                "Backends", header, [[plain(cell) for cell in _cells(config)] for config in plan.backends], len(header)
+            )
         ),
     ]
     return "\n\n".join(blocks) + "\n"
 
 
-def _cells(arm: BackendConfig) -> list[object]:
-    if arm.refusal:
-        return [arm.label, f"{arm.refusal.status}: {arm.refusal.reason}"]
-    options = " ".join(f"{key}={value}" for key, value in (arm.options | arm.env).items())
-    return [arm.label, arm.device, arm.dtype, arm.threads, arm.python or "default", options]
+def _cells(config: BackendConfig) -> list[object]:
+    if config.refusal:
+        return [config.label, f"{config.refusal.status}: {config.refusal.reason}"]
+    options = " ".join(f"{key}={value}" for key, value in (config.options | config.env).items())
+    return [config.label, config.device, config.dtype, config.threads, config.python or "default", options]

@@ -57,7 +57,7 @@ def make_plots(results: Results) -> list[Plot]:
     shown = rows[:_MOST_BARS]
     part = f" The first {len(shown)} of {len(rows)} rows are shown." if len(shown) < len(rows) else ""
     for kind, title, caption, draw, drawn in (
-        ("times", "Time a step", "Bars are medians, dots the rounds' medians, and whiskers their 95% interval.",
+        ("times", "Time per step", "Bars are medians, dots the rounds' medians, and whiskers their 95% interval.",
          painter.times, shown),
         ("speedups", "Speed-up over the baseline", "With 95% intervals. The grey band is the margin of equivalence.",
          painter.speedups, [row for row in shown if row.vs_baseline]),
@@ -80,11 +80,12 @@ class _Painter:
         self._colours = {label: f"C{index % 10}" for index, label in enumerate(labels)}
 
     def row_axes(self, rows: Sequence[Row]) -> Axes:
-        """A line for each row, from the top down."""
+        """Make axes with one line for each row, from the top down."""
         axes = Figure(figsize=(_WIDTH_INCHES, 0.9 + 0.33 * len(rows)), layout="constrained").subplots()
-        several = len(self._plan.cases) > 1
-        labels = [_short(f"{row.case} · " * several + content.backend_title(row, self._plan)) for row in rows]
-        axes.set_yticks(range(len(rows)), labels)
+        labels = [content.backend_title(row, self._plan) for row in rows]
+        if len(self._plan.cases) > 1:
+            labels = [f"{row.case} · {label}" for row, label in zip(rows, labels)]
+        axes.set_yticks(range(len(rows)), [_short(label) for label in labels])
         axes.set_ylim(len(rows) - 0.4, -0.6)
         axes.grid(axis="x", alpha=0.3)
         return axes
@@ -132,7 +133,7 @@ class _Painter:
         _figure_of(axes).legend(handles, map(_short, names), loc="outside upper center", ncols=8, frameon=False)
 
     def sweeps(self, rows: Sequence[Row]) -> Iterator[Plot]:
-        """For each swept parameter and each setting of the others, one line a backend."""
+        """Make a plot for each swept parameter and each setting of the other parameters, with one line per backend."""
         groups: dict[tuple[str, str], list[Any]] = {}
         for key in self._plan.swept:
             for case in self._plan.cases:
@@ -168,7 +169,10 @@ class _Painter:
                 band = time_axes.fill_between(places, low, high, color=colour, alpha=0.15, linewidth=0)
                 band.set_in_layout(False)
                 memory_axes.plot(places, [peak / _MIB for peak in peaks], "o-", color=colour, markersize=4)
-        for axes, name, show in ((time_axes, "time a step", format_seconds), (memory_axes, "peak memory", _mebibytes)):
+        for axes, name, show in (
+            (time_axes, "time per step", format_seconds),
+            (memory_axes, "peak memory", _mebibytes),
+        ):
             _scale_to_lines(axes)
             _label_ticks(axes.yaxis, show)
             if is_numeric and places[0] > 0 and places[-1] >= 8 * places[0]:
@@ -190,7 +194,7 @@ class _Painter:
 
 
 def _scale_to_lines(axes: Axes) -> None:
-    """By the medians, and not by the bands around them."""
+    """Set the axis limits by the medians, and not by the bands around them."""
     values = [value for line in axes.lines for _, value in line.get_xydata().tolist() if not math.isnan(value)]  # type: ignore[union-attr]
     if values and _spans_decades(values):
         axes.set_yscale("log")
@@ -200,7 +204,7 @@ def _scale_to_lines(axes: Axes) -> None:
 
 
 def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
-    """In a column on the right, where no whisker can run through them."""
+    """Put the labels in a column on the right, where no whisker can run through them."""
     right = axes.secondary_yaxis("right")
     right.set_ticks(range(len(labels)), labels)
     right.tick_params(length=0)

@@ -21,7 +21,7 @@ class Check(Stored):
 
 
 class Comparison(Stored):
-    """The other row's time over this row's, with its 95% interval."""
+    """The other row's time divided by this row's, with its 95% interval."""
 
     speedup: float
     low: float
@@ -43,9 +43,9 @@ class Profile(Stored):
     recorded_steps: list[int] = []
     sorted_by: Literal["cpu", "device"] = "cpu"
     operators: list[Operator] = []
-    #: A step's time under the profiler over its time without, less one.
+    #: How much longer a step takes under the profiler, as a share of its usual time.
     overhead: float | None = None
-    #: Chrome traces, one a cycle, relative to the run's folder.
+    #: One Chrome trace for each cycle of the schedule, relative to the run's folder.
     traces: list[str] = []
     #: Why there is no profile.
     error: str | None = None
@@ -61,13 +61,13 @@ class Footprint(Stored):
 
 
 class Compilation(Stored):
-    """Of a backend that compiles or exports."""
+    """What compiling or exporting cost a backend, and what came of it."""
 
-    #: From its import to the end of its first call with empty caches, less one step.
+    #: The time from its import to the end of its first call, with empty caches, minus one ordinary step.
     cold_s: float | None = None
     #: After this many steps it has made up for starting later than the baseline. None unless it is `faster`.
     break_even_steps: int | None = None
-    #: Of torch.compile.
+    #: The graphs that torch.compile made, and its graph breaks.
     graphs: int | None = None
     graph_breaks: int | None = None
     #: How many times compiled graphs are executed in one step.
@@ -80,7 +80,7 @@ class Part(Stored):
     """A group of a step's inputs, such as the clips of one duration."""
 
     name: str
-    #: Of the step's time, in the stage pass.
+    #: The group's share of the step's time, measured while the stages are timed.
     share: float | None = None
     counters: dict[str, float] = {}
     metrics: dict[str, float] = {}
@@ -105,7 +105,7 @@ class Row(Stored):
     rounds: list[list[PositiveFloat]] = []
     #: A sample is the time of one pass over this many batches, divided by their number.
     batches: int = 1
-    #: The median time between device events, one a process.
+    #: Each round's median time between device events.
     device_s: list[float] = []
     load_s: float | None = None
     first_call_s: float | None = None
@@ -128,9 +128,9 @@ class Row(Stored):
     tolerance: float | None = None
 
     vs_baseline: Comparison | None = None
-    #: Against `torch` in this backend's own interpreter, where that is not the baseline's.
+    #: The comparison with `torch` in this backend's own interpreter, if that is not the baseline's interpreter.
     vs_companion: Comparison | None = None
-    #: The plain ratio to the baseline where one round allows no interval.
+    #: The ratio to the baseline without an interval, which is all that a single round allows.
     rough_speedup: float | None = None
     #: Why an `ok` row other than the baseline has no `vs_baseline`.
     no_ratio: str | None = None
@@ -144,7 +144,7 @@ class Row(Stored):
     approximation: str | None = None
     #: A few words that stand beside its name, such as "whole processes".
     mark: str | None = None
-    #: As the worker saw them after its steps.
+    #: The thread count and the numeric flags, as the worker saw them after its steps.
     threads: int | None = None
     numeric_flags: dict[str, Any] = {}
     versions: dict[str, str] = {}
@@ -162,11 +162,11 @@ class Row(Stored):
     profile: Profile | None = None
     #: The workers' output, relative to the run's folder.
     log: str | None = None
-    #: Likewise, the file of its answers, such as transcripts.
+    #: The file with its answers, such as transcripts, relative to the run's folder.
     outputs: str | None = None
-    #: Of a function: the graphs of torch.compile that one call executes. None if that cannot be seen.
+    #: For a timed function, the graphs of torch.compile that one call executes. None if that cannot be seen.
     compiled_graphs: list[str] | None = None
-    #: Of a run on a cluster: its key in `Results.nodes`.
+    #: For a run on a cluster, the key of its node in `Results.nodes`.
     node: str | None = None
 
 
@@ -193,14 +193,14 @@ class Conditions(Stored):
 
 
 class Ceiling(Stored):
-    """The best rates, a second, of a large matrix product and of a large copy (bytes read and written)."""
+    """The best FLOP/s of a large matrix product, and the best bytes per second (read plus written) of a large copy."""
 
     device: str
     dtype: str
     threads: int
     flops: PositiveFloat
     bytes: PositiveFloat
-    #: The product again, by oneDNN. `flops` is by torch's usual library, which is slower on some x86 CPUs.
+    #: The same product computed by oneDNN. `flops` comes from torch's usual library, which is slower on some x86 CPUs.
     onednn_flops: PositiveFloat | None = None
 
 
@@ -259,9 +259,9 @@ class Results(Stored):
     #: Whatever spoilt the run, each with what to do about it.
     warnings: list[str] = []
     results: list[Row]
-    #: Of a validation: whether each device's wait and memory probe work.
+    #: For a validation, whether each device's wait and memory probe work.
     device_checks: list[Check] = []
-    #: Of a run on a cluster: the environment of each job's node. `environment` is then where the jobs were sent from.
+    #: For a run on a cluster, the environment of each job's node. `environment` is then where the jobs came from.
     nodes: dict[str, Environment] = {}
     reproduction: Reproduction | None = None
 
@@ -269,7 +269,7 @@ class Results(Stored):
         return self.nodes.get(row.node or "", self.environment)
 
     def by_suite(self) -> list[Results]:
-        """One for each suite of the run. They share its environment and its rows, and are no copies."""
+        """Split the results by suite. The parts share this object's environment and rows, and do not copy them."""
         return [
             self.model_copy(update={"plan": plan, "results": [row for row in self.results if row.suite == plan.suite]})
             for plan in self.plan.by_suite()

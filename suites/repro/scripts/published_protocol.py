@@ -110,7 +110,7 @@ def _stacks_in_tables() -> dict[str, Any]:
 
 
 def _top(events: Any, by_device: bool, steps: int) -> list[list[Any]]:
-    """Each operator's name, its innermost frame of our own, its calls and its self time, a step."""
+    """Each operator's name, its innermost frame of our own, its calls and its self time per step."""
 
     def seconds(event: Any) -> float:
         names = ("self_device_time_total", "self_cuda_time_total") if by_device else ("self_cpu_time_total",)

@@ -100,7 +100,9 @@ def fit_backends(request: Request, memory: str, by: str, longest_s: float, out: 
         for backend, fit in zip(plan.backends, fits)
         if fit.status not in ("ok", "oom", "unsupported") and (backend.named or fit.status != "unavailable")
     ]
-    return say_failures(failed or ["nothing fits"] * (not any(fit.status == "ok" for fit in fits)))
+    if not failed and not any(fit.status == "ok" for fit in fits):
+        failed = ["nothing fits"]
+    return say_failures(failed)
 
 
 def _checked_budget(request: Request, memory: str, by: str, out: Path | None) -> int:

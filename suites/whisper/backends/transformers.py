@@ -24,7 +24,7 @@ class Transformers(Transcriber):
         self._model = load_model(setup, setup.torch_dtype).to(setup.device.torch_device).eval()
         self._extractor = WhisperFeatureExtractor(self.config.mels, chunk_length=round(self.config.window_seconds))
         start, *language_and_task, no_timestamps = self.options.prompt
-        # In place of the model's own settings, so that nothing but the case's options applies.
+        # This replaces the model's own generation settings, so that only the case's options apply.
         self._model.generation_config = settings = GenerationConfig(
             **dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"), self.options.end),
             decoder_start_token_id=start,
@@ -50,7 +50,7 @@ class Transformers(Transcriber):
         with stage("encoder"):
             encoded = self._model.model.encoder(features)
         with stage("decode"):
-            # Without the last of these it would take a stray timestamp for a place to start again from.
+            # Without the last of these settings, it would start decoding again from any stray timestamp.
             settings = {"max_new_tokens": limit, "return_timestamps": False, "force_unique_generate_call": True}
             rows = self._model.generate(encoder_outputs=encoded, **self._prompt, **settings).tolist()
         texts = [[*row[len(self.options.prompt) :], self.options.end] for row in rows]
