@@ -11,7 +11,7 @@ BackendOptions = Annotated[
     Texts,
     Option(
         metavar="LABEL.KEY=VALUE",
-        help="Change how one backend runs. KEY is device, dtype, threads, env.NAME or one of the backend's own options.",
+        help="Change how one backend runs. KEY is device, dtype, threads, env.NAME or an option of that backend.",
     ),
 ]
 DeviceName = Annotated[

@@ -21,7 +21,7 @@ def run(
         Texts,
         Option(
             metavar="SPEC",
-            help="A backend to run, as [LABEL=]NAME[@PYTHON]. NAME may be a .py file. Repeat the flag for each backend; "
+            help="A backend to run, as [LABEL=]NAME[@PYTHON]. NAME may be a .py file. Repeat the flag for each; "
             "the first is the baseline. Default: the suite's own list.",
         ),
     ] = None,
