@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from speechbench import Arrays, UsageError
 
-_FLOAT_DTYPES = ("F64", "F32", "F16", "BF16")
+_FLOAT_DTYPES = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 
 
 def load_tensors(file: Path) -> Any:
@@ -41,11 +43,31 @@ def read_safetensors(file: Path) -> Arrays:
     """Return the file's tensors by name, in float32."""
     import torch
 
+    if importlib.util.find_spec("safetensors") is None:
+        return _read_with_torch_alone(file)
     check_safetensors(file)
     # numpy has no bfloat16, so torch reads them. Without the copy, a timed step might be the first to touch the disk.
     with _open_safetensors(file, "pt") as opened:
         names = opened.keys()
         return {name: opened.get_tensor(name).to(torch.float32, copy=True).numpy() for name in names}
+
+
+def _read_with_torch_alone(file: Path) -> Arrays:
+    """For a worker in an interpreter that has only torch and numpy. Planning has already checked the file."""
+    import torch
+
+    arrays = {}
+    with file.open("rb") as opened:
+        header = json.loads(opened.read(int.from_bytes(opened.read(8), "little")))
+        header.pop("__metadata__", None)
+        start = opened.tell()
+        for name, entry in header.items():
+            begin, end = entry["data_offsets"]
+            opened.seek(start + begin)
+            dtype = getattr(torch, _FLOAT_DTYPES[entry["dtype"]])
+            values = torch.frombuffer(bytearray(opened.read(end - begin)), dtype=dtype)
+            arrays[name] = values.float().reshape(entry["shape"]).numpy()
+    return arrays
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from speechbench import UsageError
-from support.command import COMMAND, SMOKE, speechbench
+from support.command import COMMAND, SMOKE, speechbench, whole_run
 from support.planning import plan_for
 
 RUN = [*SMOKE, "--backend", "torch", "--rounds", "2"]
@@ -77,7 +77,7 @@ def test_a_full_disk_stops_the_run_with_the_cause_and_it_can_be_resumed(tmp_path
 def test_two_runs_at_once_share_the_caches_and_a_third_mends_them(tmp_path):
     def run(name):
         arguments = ["run", "whisper", "--preset", "smoke", "--device", "cpu", "--rounds", 1]
-        done = speechbench(*arguments, out=tmp_path / name, env={"SPEECHBENCH_CACHE": str(tmp_path / "cache")})
+        done = whole_run(*arguments, out=tmp_path / name, env={"SPEECHBENCH_CACHE": str(tmp_path / "cache")})
         assert done.code == 0, done.stdout + done.stderr
         return done.rows["torch"]["inputs_hash"], done.rows["torch"]["error"]
 

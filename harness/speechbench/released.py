@@ -1,8 +1,9 @@
-"""Import paths of speechbench 0.1 whose modules have moved. Each still gives the names that it gave then."""
+"""Keeps what was written for speechbench 0.1 working: its import paths, and its way of noting a fall-back."""
 
 from __future__ import annotations
 
 import importlib
+import re
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -32,6 +33,15 @@ MOVED: dict[str, tuple[str, ...]] = {
 }
 #: Each earlier name, and what it is called now.
 RENAMED = {"Hosts": "ForkServers", "Lab": "Experiment", "Rig": "LoadedBackend", "rig_for": "load_backend"}
+
+_FALL_BACK = re.compile(
+    r"f[ae]ll back|partly on the CPU|left other graphs|in software|pass through the host|could not be"
+)
+
+
+def reads_as_fall_back(note: str) -> bool:
+    """That release had no `FallBack`, so its backends and stored rows tell of one only by their words."""
+    return bool(_FALL_BACK.search(note))
 
 
 class _MovedModules:

@@ -7,6 +7,7 @@ So logits are compared up to that step, and there the backend's token must be ne
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,18 @@ def agreed_steps(tokens: Array, right: Array) -> int:
     """Count the steps before the first one at which the two sequences differ. Both are (steps, ...)."""
     differs = (tokens != right).reshape(len(right), -1).any(axis=1)
     return int(differs.argmax()) if differs.any() else len(right)
+
+
+def edit_distance(one: Sequence[object], other: Sequence[object]) -> int:
+    """The Levenshtein distance. No library is used, because a worker may have only torch and numpy."""
+    if one == other:
+        return 0
+    row = list(range(len(other) + 1))
+    for index, item in enumerate(one, start=1):
+        above, row = row, [index]
+        for place, candidate in enumerate(other):
+            row.append(min(above[place] + (item != candidate), above[place + 1] + 1, row[-1] + 1))
+    return row[-1]
 
 
 def logit_error(chosen: Array, right: Array, steps: int) -> float:

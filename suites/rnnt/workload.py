@@ -92,9 +92,10 @@ class RnntWorkload(Workload):
     def figures(self, backend: Backend, call: CheckedCall) -> Figures:
         losses = call.answer.get("loss", call.answer.get("total_loss", np.array(math.nan)))
         loss = float(losses.sum(dtype=np.float64))
+        gradient_errors = [error for output, error in call.errors.items() if output.endswith("_grad")]
         metrics = {
             "loss": loss,
-            "gradient_error": max(error for output, error in call.errors.items() if output.endswith("_grad")),
+            "gradient_error": max(gradient_errors, default=math.nan),
             "padding_waste": padding_waste(self._shapes),
         }
         if backend.approximation:

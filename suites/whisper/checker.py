@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from speechbench import Arrays, Backend, Case, Checker, Mismatch, precision_of
 from speechbench.contract.accuracy import relative_errors
 
-from ..decoding.agreement import Array, agreed_steps, is_near_tie, logit_error
+from ..decoding.agreement import Array, agreed_steps, edit_distance, is_near_tie, logit_error
 from .reference import forced_tokens
 from .scoring import load_tokenizer
 from .settings import Config, Options
@@ -55,7 +54,7 @@ class WhisperChecker(Checker):
     def stage_errors(self, backend: Backend, inputs: Arrays, expected: Arrays) -> dict[str, float]:
         """The reference's few windows are repeated to fill a batch, so that the stages run with the timed shapes."""
         kept, windows = len(expected["features"]), split_windows(inputs)
-        rows = np.arange(min(self._case.params["batch_size"], len(windows))) % kept
+        rows = np.arange(backend.items_per_call(inputs) or kept) % kept
         right = {name: expected[name][rows] for name in ("features", "encoder", "logits")}
         waves = padded([windows[index] for index in expected["checked"][rows]], Config.of(self._case))
         forced = forced_tokens(Options.of(self._case), kept)[rows]
@@ -137,5 +136,5 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
-def _edits(got: Sequence[Hashable], right: Sequence[Hashable]) -> float:
-    return Levenshtein.distance(got, right) / max(len(right), _SHORTEST)
+def _edits(got: Sequence[object], right: Sequence[object]) -> float:
+    return edit_distance(got, right) / max(len(right), _SHORTEST)

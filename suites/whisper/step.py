@@ -74,6 +74,9 @@ class Transcriber(Backend):
         size = self.setup.case.params["batch_size"]
         return (windows[start : start + size] for start in range(0, len(windows), size))
 
+    def items_per_call(self, inputs: Arrays) -> int:
+        return len(next(self.batches(split_windows(inputs))))
+
     def step(self, batch: dict[str, Any]) -> list[Any]:
         hypotheses: list[Any] = []
         self.window_seconds = []

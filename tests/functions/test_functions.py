@@ -136,3 +136,42 @@ def test_a_sweep_that_passes_the_recompile_limit_is_warned_of(x):
     compiled = torch.compile(Model(), backend="eager", dynamic=False)
     with torch._dynamo.config.patch(recompile_limit=1), pytest.warns(UserWarning, match="eagerly in some cases"):
         speechbench.measure(compiled, sweep={"size": [2, 3]}, inputs=lambda size: x[:size], **QUICK)
+
+
+def test_one_function_that_runs_out_of_memory_leaves_the_others_taking_turns():
+    rounds = []
+
+    def make_inputs():
+        rounds.append(len(rounds))
+        return ()
+
+    def fails_in_the_second_round():
+        if len(rounds) == 3:
+            raise MemoryError
+
+    functions = {"a": lambda: None, "b": lambda: None, "c": fails_in_the_second_round}
+    found = speechbench.compare(functions, inputs=make_inputs, **QUICK)
+    assert [(row.status, row.back_to_back_rounds) for row in found.rows] == [("ok", 0), ("ok", 0), ("oom", 0)]
+
+
+def test_inputs_that_do_not_fit_are_tried_once_and_end_every_row_of_their_case():
+    failures = [MemoryError()]
+
+    def make_inputs():
+        if failures:
+            raise failures.pop()
+        return ()
+
+    found = speechbench.compare({"a": lambda: 1.0, "b": lambda: 2.0}, inputs=make_inputs, tolerance=1e-3, **QUICK)
+    assert [row.status for row in found.rows] == ["oom", "oom"]
+
+
+def test_a_wrong_function_keeps_what_its_inspection_measured_and_gets_no_time():
+    row = speechbench.compare({"a": lambda: 1.0, "b": lambda: 2.0}, tolerance=1e-3, **QUICK)["b"]
+    assert (row.status, row.error, row.rounds) == ("wrong", 1.0, [])
+    assert row.first_call_s > 0
+
+
+def test_labels_that_read_the_same_are_refused():
+    with pytest.raises(speechbench.UsageError, match="two functions would both be called '1'"):
+        speechbench.compare({1: lambda: None, "1": lambda: None})

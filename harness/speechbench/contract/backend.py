@@ -149,6 +149,10 @@ class Backend(ABC):
         """
         return {}
 
+    def items_per_call(self, inputs: Arrays) -> int | None:
+        """Return how many items the model gets at once, if the step cuts `inputs` into batches of its own."""
+        return None
+
     def further_answer(self, inputs: Arrays) -> Arrays:
         """Return the outputs of an extra call that only the checker needs, such as a pruned loss without pruning."""
         return {}

@@ -5,7 +5,9 @@ The harness calls only `Workload`'s present hooks. `adapted` wraps a workload th
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+import inspect
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
@@ -25,32 +27,32 @@ _HOOKS = (*_CHECKING_HOOKS, "adapt", "optimized", "work", "metrics", "record")
 class ReleasedHooks:
     """What each earlier hook does unless it is overridden: it asks the hook that has taken its place."""
 
-    #: What `Workload.figures` returned. The adapter sets it before it calls `work`, `metrics` and `record`.
-    _figures: Figures | None = None
+    #: The adapter sets this before it calls `work`, `metrics` and `record`. It returns the present hook's figures.
+    _present_figures: Callable[[], Figures] | None = None
 
     def adapt(self: Any, functions: ShortForm, setup: Setup) -> Any:
-        return self.build_backend(setup, functions, None)
+        return _present(self, "build_backend")(setup, functions, None)
 
     def optimized(self: Any, optimizer: Optimizer, setup: Setup) -> Any:
-        return self.build_backend(setup, ShortForm(ModuleType("without functions")), optimizer)
+        return _present(self, "build_backend")(setup, ShortForm(ModuleType("without functions")), optimizer)
 
     def tolerance(self: Any, output: str) -> Any:
-        return self.checker().tolerance(output)
+        return _present(self, "checker")().tolerance(output)
 
     def int8_tolerance(self: Any, output: str) -> Any:
-        return self.checker().int8_tolerance(output)
+        return _present(self, "checker")().int8_tolerance(output)
 
     def errors(self: Any, backend: Backend, answer: Arrays, expected: Arrays) -> Any:
-        return self.checker().errors(backend, answer, expected)
+        return _present(self, "checker")().errors(backend, answer, expected)
 
     def eager_errors(self: Any, eager: Arrays, expected: Arrays) -> Any:
-        return self.checker().eager_errors(eager, expected)
+        return _present(self, "checker")().eager_errors(eager, expected)
 
     def stage_errors(self: Any, backend: Backend, inputs: Arrays, expected: Arrays) -> Any:
-        return self.checker().stage_errors(backend, inputs, expected)
+        return _present(self, "checker")().stage_errors(backend, inputs, expected)
 
     def further_errors(self: Any, backend: Backend, inputs: Arrays, expected: Arrays) -> Any:
-        return self.checker().further_errors(backend, inputs, expected)
+        return _present(self, "checker")().further_errors(backend, inputs, expected)
 
     def work(self, backend: Backend) -> Mapping[str, float]:
         return self._figures_for(backend).work
@@ -65,44 +67,55 @@ class ReleasedHooks:
         """If a program calls those three hooks itself, the parts of the call that it did not give are made here."""
         import torch
 
-        figures: Figures | None = self._figures
-        if figures is not None:
-            return figures
+        if self._present_figures is not None:
+            return cast(Figures, self._present_figures())
         inputs = call.setdefault("inputs", self.inputs(0, 0))
         if "answer" not in call:
             call["answer"] = backend.read(backend.step(backend.prepare(backend.place(inputs))))
         if "expected" not in call:
             call["expected"] = self.reference(inputs, torch.float64, torch.device("cpu"))
             call["errors"] = self.errors(backend, call["answer"], call["expected"])
-        return cast(Figures, self.figures(backend, CheckedCall(**call)))
+        return cast(Figures, _present(self, "figures")(backend, CheckedCall(**call)))
+
+
+def _present(workload: object, name: str) -> Any:
+    """The present hook of this name. An earlier workload may be using the name for data of its own."""
+    found = (vars(cls).get(name) for cls in type(workload).__mro__)
+    return functools.partial(next(each for each in found if inspect.isfunction(each)), workload)
 
 
 class _Adapter:
     """A workload's present hooks, answered by its earlier ones. Any other attribute is the workload's own."""
 
     def __init__(self, workload: Workload) -> None:
-        self._workload = workload
+        self._adapted = workload
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._workload, name)
+        return getattr(self._adapted, name)
 
     def build_backend(self, setup: Setup, functions: ShortForm, optimizer: Optimizer | None) -> Any:
         if optimizer is not None:
-            return self._workload.optimized(optimizer, setup)
-        return self._workload.adapt(functions, setup)
+            return self._adapted.optimized(optimizer, setup)
+        return self._adapted.adapt(functions, setup)
 
     def checker(self) -> Checker:
-        checker = Checker(per_item=self._workload.checker().per_item)
+        checker = Checker(per_item=_present(self._adapted, "checker")().per_item)
         for name in _CHECKING_HOOKS:
-            setattr(checker, name, getattr(self._workload, name))
+            setattr(checker, name, getattr(self._adapted, name))
         return checker
 
     def figures(self, backend: Backend, call: CheckedCall) -> Figures:
-        workload = self._workload
-        workload._figures = workload.figures(backend, call)
+        workload = self._adapted
+        # They are made only if a hook asks, because a workload that overrides the hooks may not suit them.
+        workload._present_figures = functools.cache(lambda: _present(workload, "figures")(backend, call))
         record = workload.record(backend, call.inputs, call.answer)
         metrics = workload.metrics(backend, call.answer, call.expected, call.errors)
         return Figures(workload.work(backend), metrics, record)
+
+
+def class_of(workload: Workload) -> type:
+    """The class of a workload, whether or not an adapter is around it."""
+    return type(getattr(workload, "_adapted", workload))
 
 
 def adapted(workload: Workload) -> Workload:

@@ -46,7 +46,7 @@ class Workload(ReleasedHooks, ABC):
 
     def build_backend(self, setup: Setup, functions: ShortForm, optimizer: Optimizer | None) -> Backend:
         """The step around a backend file's functions or, if the file names one, around its compiler or runtime."""
-        raise Unsupported("this suite has nothing for a compiler or runtime to take")
+        raise Unsupported("this suite takes only backend files that define BACKEND")
 
     def checker(self) -> Checker:
         return Checker(per_item=self.per_item)

@@ -17,7 +17,7 @@ from ..contract.suite import Case, Suite
 from ..failure import Failure, classify
 from ..plan.model import BackendConfig, Plan
 from ..process.worker import Worker
-from ..protocol import Reply, Request
+from ..protocol import Failed, Reply, Request
 from ..run import pacing
 from ..run.launcher import Launcher
 from ..worker.checks.log import CheckLog
@@ -43,17 +43,19 @@ class FunctionLauncher(Launcher):
         self.baseline_answers: Sequence[Arrays] = ()
         self._make_calls = make_calls
         self._functions = {(case.name, each.label): make_function() for case in plan.cases for each in plan.backends}
-        self._calls: Mapping[str, Callable[[], Any]] = {}
+        self._calls: Mapping[str, Callable[[], Any]] | Failed = {}
         self._calls_are_for: tuple[str, str] | None = None
 
     def start_worker(self, case: Case, backend: BackendConfig, purpose: str) -> Worker:
         if self._calls_are_for != (case.name, purpose):
             self._calls, self.baseline_answers = {}, ()  # The old inputs must go before the new ones are made.
+            self._calls_are_for = (case.name, purpose)
             try:
                 self._calls = self._make_calls(case)
             except Exception as error:
-                raise _failure_or_raise(error) from None
-            self._calls_are_for = (case.name, purpose)
+                self._calls = _failure_or_raise(error).as_record()
+        if isinstance(self._calls, Failed):
+            raise Failure(**vars(self._calls))
         function = self._functions[case.name, backend.label]
         function.call = self._calls[backend.label]
         return _FunctionWorker(self, function, is_baseline=backend is self.plan.backends[0])
@@ -77,7 +79,7 @@ class _FunctionWorker(Worker):
             protocol.Load: lambda request: protocol.Loaded(load_s=None, precision=request.dtype),
             protocol.MeasureMemory: lambda _: self._function.first_calls(),
             protocol.Examine: self._examine,
-            protocol.WarmUp: lambda _: self._function.is_settled,  # It has been warm since its inspection.
+            protocol.WarmUp: self._warm_up,
             protocol.TakeTurn: self._take_turn,
             protocol.FinishRound: self._finish_round,
         }
@@ -94,6 +96,13 @@ class _FunctionWorker(Worker):
             notes.append(note)
         return self._function.examine(pacing.warm_up_window(self._launcher.plan.seconds), pacing.SLOW_STEP_S, notes)
 
+    def _warm_up(self, _: protocol.WarmUp) -> bool:
+        """It has been warm since its inspection."""
+        # A wrong answer is reported only now, so that the row keeps what the inspection measured.
+        if self._function.wrong_because:
+            raise Failure("wrong", self._function.wrong_because)
+        return self._function.is_settled
+
     def _take_turn(self, request: protocol.TakeTurn) -> None:
         self._samples += self._function.take_turn(request.seconds)
         self._turns += 1
@@ -104,7 +113,7 @@ class _FunctionWorker(Worker):
         return protocol.Samples(self._samples, protocol.TorchSettings(torch.get_num_threads()))
 
     def _check_answer(self) -> str | None:
-        """Compare its first answer with the baseline's. Returns a note for its row, or raises `Failure`."""
+        """Compare its first answer with the baseline's. Returns a note for its row, if there is one."""
         baseline, tolerance = self._launcher.baseline_answers, self._launcher.tolerance
         if not baseline or not baseline[0]:
             return "Its answer is unchecked: the baseline returned no numbers."
@@ -115,9 +124,10 @@ class _FunctionWorker(Worker):
         if tolerance is None:
             return f"Its answer is not the baseline's: {detail}." if error > _NOTABLE_ERROR else None
         if error > tolerance:
-            reason = f"Against the baseline, {detail}; {tolerance:.1e} is allowed."
-            raise self._checks.failed(_ANSWER_CHECK, "wrong", reason)
-        self._checks.passed(_ANSWER_CHECK, detail)
+            self._function.wrong_because = f"Against the baseline, {detail}; {tolerance:.1e} is allowed."
+            self._checks.failed(_ANSWER_CHECK, "wrong", detail)
+        else:
+            self._checks.passed(_ANSWER_CHECK, detail)
         return None
 
 

@@ -37,6 +37,7 @@ class TimedFunction:
         #: What its first two calls returned.
         self.answers: list[Arrays] = []
         self.is_settled = True
+        self.wrong_because: str | None = None
         self._device = device
         self._own_wait = synchronize
         self._step: Callable[[Any], Any] = lambda _: self.call()

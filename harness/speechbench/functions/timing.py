@@ -107,6 +107,9 @@ def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurem
         raise UsageError('give the functions themselves, not their results, as in compare({"eager": f, "fast": g}).')
     combinations = _combinations(settings.sweep or {})
     plan = _plan(functions, combinations, settings)
+    for kind, names in (("functions", [each.label for each in plan.backends]), ("cases", [c.name for c in plan.cases])):
+        if len(set(names)) < len(names):
+            raise UsageError(f"two {kind} would both be called {max(names, key=names.count)!r}. Rename one of them.")
     results = Results(environment=capture_environment(), plan=plan, results=planned_rows(plan))
     results.environment.interpreters = {DEFAULT_INTERPRETER: Interpreter.model_validate(versions())}
     values_of = {case.name: values for case, values in zip(plan.cases, combinations)}

@@ -55,8 +55,7 @@ class ForkServer:
             "fork": os.environ.get("SPEECHBENCH_START_METHOD", _DEFAULT_START_METHOD) == "fork",
             "service": _SERVICE,
             "own_packages": _origins(_OWN_PACKAGES),
-            # Workers read weights and compare transcripts with these two, which work in any Python from 3.10 on.
-            "plug_ins": _origins([*plug_ins, "safetensors", "rapidfuzz"]),
+            "plug_ins": _origins(plug_ins),
         }
         boot = Path(__file__).with_name("boot.py")
         with theirs:

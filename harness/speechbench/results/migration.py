@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
+from ..released import reads_as_fall_back
 from .model import Row
-
-_FALL_BACK = re.compile(
-    r"f[ae]ll back|partly on the CPU|left other graphs|in software|pass through the host|could not be"
-)
 
 
 def migrated(row: Row) -> Row:
     missing = {
-        "fall_backs": [note for note in row.notes if _FALL_BACK.search(note)],
+        "fall_backs": [note for note in row.notes if reads_as_fall_back(note)],
         "lacks_function": "defines no function" in (row.reason or ""),
     }
     return row.model_copy(update={name: value for name, value in missing.items() if name not in row.model_fields_set})

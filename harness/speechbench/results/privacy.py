@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import socket
@@ -22,6 +23,11 @@ _MESSAGE_FIELDS = ("reason", "detail", "error", "notes")
 _SECRET_NAME = re.compile(r"\w*(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|_KEY)(?![A-Z])\w*")
 _START_OF_PATH = r"(?<![\w./-])"
 _PATH = re.compile(_START_OF_PATH + r'/[^\s"]+')
+
+
+def anonymous(document: str) -> str:
+    """Return a JSON document without its private data."""
+    return json.dumps(without_private_data(json.loads(document)), indent=1, ensure_ascii=False)
 
 
 def without_private_data(record: Any) -> Any:

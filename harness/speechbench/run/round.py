@@ -29,7 +29,7 @@ def play_round(launcher: Launcher, case: Case, entrants: Entrants, conditions: C
     together = len(rows) == 1 or pacing.fit_together(rows, machine.free_memory())
     records = _play(launcher, case, entrants, together, conditions)
     ran_out_of_memory = any(isinstance(each.finding, Failed) and each.finding.status == "oom" for each in records)
-    if ran_out_of_memory and together and len(rows) > 1:
+    if ran_out_of_memory and together and len(rows) > 1 and launcher.plan.mode.isolates_backends:
         # Each backend fitted when it was inspected alone, so its neighbours may be the cause.
         return _play(launcher, case, entrants, False, conditions)
     return records

@@ -69,7 +69,8 @@ class LoadedBackend:
         self.chore("loading")
         start = now()
         scratch = Path(request.scratch)
-        setup = Setup(request.case, weights, self.device, request.dtype, request.threads, request.options, scratch)
+        case = self.workload.case  # A workload may have added to the case that it was given.
+        setup = Setup(case, weights, self.device, request.dtype, request.threads, request.options, scratch)
         self.backend, self.optimizer = build_backend(module, self.workload, setup)
         # On the CPU there is no device to wait for, and each call inside the timer shows in a short step.
         self.wait = self.backend.synchronize if self.device.is_cpu else self._wait_for_both

@@ -16,13 +16,14 @@ import torch
 
 from ..contract.backend import DTYPES, Arrays
 from ..contract.device import Device
+from ..contract.released_hooks import class_of
 from ..contract.suite import stored_data
 from ..contract.workload import Workload, frozen_random
 from ..io.cache import cached_folder
 from ..process.heartbeat import Activity, Heartbeat
 from ..protocol import Fingerprints, MakeReferences, References
 from .inputs import ROTATION, UNSEEN, digest
-from .loading import load_attribute, load_workload
+from .loading import load_workload
 
 _CACHE_BYTES = 4 * 2**30
 _EAGER_ERRORS = "errors.json"
@@ -48,7 +49,7 @@ def make_references(heartbeat: Heartbeat, request: MakeReferences) -> References
         (folder / _EAGER_ERRORS).write_text(json.dumps(errors))
 
     input_digests = [digest(inputs) for inputs in all_inputs()]
-    key = [*_identity(request), digest(workload.weights()), input_digests]
+    key = [*_identity(request, workload), digest(workload.weights()), input_digests]
     answers = _folder(request, key, write_answers)
     files = [str(answers / f"{index}.npz") for index in range(len(input_digests))]
     eager_errors = {}
@@ -104,9 +105,9 @@ def _folder(request: MakeReferences, key: object, fill: Callable[[Path], None]) 
     return folder
 
 
-def _identity(request: MakeReferences) -> list[object]:
+def _identity(request: MakeReferences, workload: Workload) -> list[object]:
     """It includes the code beside the workload, so that an edited workload never gets the earlier one's answers."""
-    folder = Path(inspect.getfile(load_attribute(request.workload))).parent
+    folder = Path(inspect.getfile(class_of(workload))).parent
     if (folder.parent / "__init__.py").exists():  # The suites of one package may share code.
         files = [*folder.parent.glob("*.py"), *folder.parent.glob("*/*.py")]
     else:

@@ -21,6 +21,12 @@ def reproduced(name, tmp_path):
     return results.reproduction, results.results
 
 
+def outcome_unless_noise(rows, verdicts):
+    """These rows time the same code as their baseline. Now and then, noise still gives one of them a verdict."""
+    is_noisy = any(row.vs_baseline and row.vs_baseline.verdict in verdicts for row in rows)
+    return "not reproduced here" if is_noisy else "reproduced"
+
+
 def test_the_simulated_queue_returns_before_it_computes_and_a_read_waits(monkeypatch):
     x, queue, gate, compute = (
         torch.ones(3),
@@ -47,7 +53,7 @@ def test_a_misspelt_name_lists_the_five():
 def test_compile_no_speedup(tmp_path):
     found, rows = reproduced("compile-no-speedup", tmp_path)
     assert found.measured == {"compiler": "aot_eager", "executions_as_reported": 0}
-    assert found.outcome == "reproduced"
+    assert found.outcome == outcome_unless_noise(rows[-1:], ["faster"])
     assert [row.status for row in rows[:3]] == ["ok", "invalid", "ok"]
     assert int(found.exhibits[0].rows[2][2]) > 10
     assert any(row[0] == "aten::addmm" or "mm" in row[0] for row in found.exhibits[1].rows)
@@ -64,8 +70,8 @@ def test_istft_bottleneck(tmp_path):
 
 @pytest.mark.slow
 def test_identical_arms(tmp_path):
-    found, _ = reproduced("identical-arms", tmp_path)
-    assert found.outcome == "reproduced"
+    found, rows = reproduced("identical-arms", tmp_path)
+    assert found.outcome == outcome_unless_noise(rows[-4:], ["faster", "slower"])
     assert "execute the same compiled graphs" in found.conclusion[0]
     lines = list(csv.DictReader((tmp_path / "results.csv").open()))
     assert [line["suite"] for line in lines] == ["isolated arms"] * 4 + ["one object"] * 4

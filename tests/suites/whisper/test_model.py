@@ -1,6 +1,7 @@
 """Our Whisper on seeded weights, and how answers are judged."""
 
 import socket
+import sys
 
 import numpy as np
 import pytest
@@ -70,6 +71,15 @@ def test_stopping_short_of_a_forced_length_is_wrong(judged):
     errors, expected = judged
     with pytest.raises(Mismatch, match="fewer than the forced 24 tokens"):
         errors(np.where(np.arange(24) < 23, expected["tokens"], -1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_an_interpreter_without_safetensors_reads_the_same_weights(tmp_path, dtype, monkeypatch):
+    tensors = {"b": torch.randn(3, 5).to(dtype), "a": torch.randn(7).to(dtype)}
+    save_file(tensors, tmp_path / "model.safetensors", metadata={"format": "pt"})
+    monkeypatch.setitem(sys.modules, "safetensors", None)
+    found = read_weights(tmp_path)
+    assert {name: array.tolist() for name, array in found.items()} == {name: x.tolist() for name, x in tensors.items()}
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ...contract.backend import DTYPES, FallBack
 from ...failure import describe
 from ...protocol import WhatRan
+from ...released import reads_as_fall_back
 from ..loaded_backend import LoadedBackend
 from .log import CheckLog
 
@@ -78,7 +79,7 @@ def account_for_what_ran(loaded: LoadedBackend, versions: Mapping[str, str], las
     """This comes after every other call, because watching operators changes what autograd and compilers do."""
     inputs_hash = loaded.inputs.given_hash()
     loaded.calling("its account of what ran")
-    notes = list(loaded.backend.notes())
+    notes = [FallBack(note) if reads_as_fall_back(note) else note for note in loaded.backend.notes()]
     if loaded.optimizer:
         notes += loaded.optimizer.notes()
     prepared, observer = loaded.prepare(0, 1), Observer()

@@ -63,7 +63,8 @@ class Inspection:
         if step_s < _SHORT_STEP_S:
             # A warm-up would queue minutes of work for a backend that only seems this quick, so it is found out here.
             guard_times(loaded, try_unseen(loaded, ROTATION[1])[0], seen_s=None)
-        compilation, versions = self._compilation(), loaded.versions()
+        # These are noted now, because the calls that the checks make below may compile and import more.
+        graphs, versions = self._graphs_and_breaks(), loaded.versions()
 
         inputs = loaded.workload.inputs(0, 0)
         if request.references.files:
@@ -73,6 +74,8 @@ class Inspection:
                 errors[name] = max(errors.get(name, 0.0), error)
         loaded.calling("the suite's record of its outputs")
         figures = loaded.workload.figures(loaded.backend, CheckedCall(inputs, answer, expected, errors))
+        # This makes a call under the profiler, so it comes after the figures, which may use the latest call's times.
+        compilation = self._compilation(*graphs)
         counters = {**loaded.workload.counters(), **loaded.backend.counters()}
         return Examination(
             device=loaded.device.name,
@@ -115,11 +118,14 @@ class Inspection:
             device_free_bytes=None if free is None else free + held,
         )
 
-    def _compilation(self) -> CompiledWork | None:
+    def _graphs_and_breaks(self) -> tuple[int | None, int | None]:
+        watch = self._loaded.compiling
+        return (watch.graphs, watch.graph_breaks()) if watch.was_asked else (None, None)
+
+    def _compilation(self, graphs: int | None, breaks: int | None) -> CompiledWork | None:
         loaded, watch = self._loaded, self._loaded.compiling
         if not (watch.was_asked or loaded.optimizer or loaded.backend.compiles):
             return None
-        graphs, breaks = (watch.graphs, watch.graph_breaks()) if watch.was_asked else (None, None)
         executions_before = watch.executions
         share = eager_share(loaded)
         return CompiledWork(share, watch.executions - executions_before, graphs, breaks)
