@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from speechbench.experiment import Experiment, Failure, free_memory
 from speechbench.report.toolkit import cells
-from speechbench.results.model import Exhibit, Reproduction, Results
+from speechbench.results.model import Exhibit, Outcome, Reproduction, Results
 
 from .common import measured, run_script
 
@@ -82,7 +82,7 @@ def _reproduce(experiment: Experiment, mode: str) -> tuple[Reproduction, list[Re
         rows=rows,
         caption=f"{simulation} The last column is the suite's own stage pass, on {experiment.device}.".strip(),
     )
-    blamed, real = (max(_FORWARD, key=times.__getitem__) for times in (unwaited, waited))
+    blamed, real = _largest(unwaited), _largest(waited)
     conclusion = [
         f"Unsynchronised, the largest forward stage is {blamed}; the ISTFT is given {_share(unwaited)}.",
         f"Synchronised, it is {real}; the ISTFT takes {_share(waited)}.",
@@ -99,11 +99,22 @@ def _reproduce(experiment: Experiment, mode: str) -> tuple[Reproduction, list[Re
         name="istft-bottleneck",
         reported=REPORTED,
         exhibits=[exhibit],
-        outcome="reproduced" if blamed == "istft" != real else "not reproduced here",
+        outcome=outcome_of(unwaited, waited),
         conclusion=conclusion,
         measured=found,
     )
     return reproduction, [proper]
+
+
+def outcome_of(unsynchronised: Mapping[str, float], synchronised: Mapping[str, float]) -> Outcome:
+    """The report is reproduced if the ISTFT is the largest forward stage only when nothing is waited for."""
+    if _largest(unsynchronised) == "istft" and _largest(synchronised) != "istft":
+        return "reproduced"
+    return "not reproduced here"
+
+
+def _largest(stages: Mapping[str, float]) -> str:
+    return max(_FORWARD, key=stages.__getitem__)
 
 
 def _share(stages: Mapping[str, float]) -> str:

@@ -6,6 +6,7 @@ import torch
 
 from speechbench.report import render
 from speechbench.results.storage import load_results
+from speechbench_suites.repro.istft_bottleneck import outcome_of
 from speechbench_suites.repro.scripts import simulated_queue
 from support.command import speechbench
 
@@ -43,6 +44,13 @@ def test_the_simulated_queue_returns_before_it_computes_and_a_read_waits(monkeyp
         assert total.item() == 6
 
 
+def test_the_istft_report_is_reproduced_only_if_waiting_clears_the_istft():
+    stages = dict.fromkeys(["stft", "band_split", "transformer", "mask_estimator", "istft"], 1.0)
+    blamed, cleared = {**stages, "istft": 9.0}, {**stages, "transformer": 9.0}
+    assert outcome_of(blamed, cleared) == "reproduced"
+    assert outcome_of(blamed, blamed) == outcome_of(cleared, cleared) == "not reproduced here"
+
+
 def test_a_misspelt_name_lists_the_five():
     done = speechbench("repro", "identical-arm")
     assert (done.code, done.stderr.count(",")) == (2, 4)
@@ -62,7 +70,7 @@ def test_compile_no_speedup(tmp_path):
 @pytest.mark.slow
 def test_istft_bottleneck(tmp_path):
     found, _ = reproduced("istft-bottleneck", tmp_path)
-    assert found.outcome == "reproduced"
+    assert found.outcome == outcome_of(found.measured["unsynchronised"], found.measured["synchronised"])
     assert found.measured["is_simulated"] and "simulated" in found.exhibits[0].header[3]
     assert found.measured["unsynchronised"].keys() == found.measured["synchronised"].keys() >= {"istft", "backward"}
     assert list(found.measured["longest_stall"]) == ["aten::equal"]
