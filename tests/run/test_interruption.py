@@ -33,7 +33,8 @@ def stored_rounds(out):
 
 
 @pytest.mark.filterwarnings("ignore:os.fork")
-@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_resumes(tmp_path, number):
     log, out, backend = tmp_path / "calls.log", tmp_path / "out", tmp_path / "recording.py"
     shutil.copy(PLANTED / "recording.py", backend)

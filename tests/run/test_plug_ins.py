@@ -59,26 +59,31 @@ def run(tmp_path_factory, interpreters):
     return speechbench(*SMOKE, *arguments, out=folder / "out", env=WITH_PLUGIN)
 
 
+@pytest.mark.slow
 def test_an_entry_point_backend_gets_its_options(run):
     assert (run.rows["toy"]["status"], run.rows["there"]["status"]) == ("wrong", "ok")
 
 
+@pytest.mark.slow
 def test_another_interpreter_is_compared_with_its_own_torch(run):
     assert run.rows["torch@there"]["status"] == "ok"
     assert run.rows["there"]["vs_companion"] is not None
     assert run.rows["there"]["vs_baseline"] is not None
 
 
+@pytest.mark.slow
 def test_another_interpreter_does_not_see_the_parents_packages(run):
     assert run.rows["peeks"]["status"] == "unavailable"
     assert "pydantic" in run.rows["peeks"]["reason"]
 
 
+@pytest.mark.slow
 def test_an_interpreter_without_torch_is_unavailable(run):
     assert run.rows["bare"]["status"] == "unavailable"
     assert "No module named" in run.rows["bare"]["reason"]
 
 
+@pytest.mark.slow
 def test_declared_differences_keep_their_ratio_and_are_named(run):
     row = run.rows["json"]
     assert (row["status"], row["threads"]) == ("ok", 1)
