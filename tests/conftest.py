@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,6 +19,12 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 def pytest_collection_modifyitems(items):
     """Put the long files first, so that pytest-xdist's processes end on short ones and finish together."""
     items.sort(key=lambda item: not _starts_processes(item.module))
+
+
+def pytest_collection_finish():
+    """The memory probe collects garbage before each reading, and would go through every imported library each time."""
+    gc.collect()
+    gc.freeze()
 
 
 def _starts_processes(module):
