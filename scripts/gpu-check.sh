@@ -11,7 +11,7 @@ device=()
 if [[ " $* " =~ \ --device\ ([^ ]+) ]]; then
   export SPEECHBENCH_TEST_DEVICE=${BASH_REMATCH[1]}
   device=(--device "$SPEECHBENCH_TEST_DEVICE")
-elif ! "$python" -c 'import sys; from speechbench.worker.machine.interpreter import describe_interpreter as d; sys.exit(len(d()["devices"]) < 2)'; then
+elif ! "$python" -c 'import sys; from speechbench.worker.machine.interpreter import describe_interpreter as d; sys.exit(len(d().devices) < 2)'; then
   echo "error: torch finds no accelerator here. \`speechbench doctor\` shows what it does find." >&2
   exit 2
 fi

@@ -189,5 +189,8 @@ def test_list_and_doctor_name_a_library_that_is_installed_but_broken(tmp_path):
 
 
 def test_the_package_and_the_help_import_nothing_heavy():
-    code = "import sys, speechbench.cli; print(*{'torch', 'numpy', 'pydantic', 'matplotlib'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=Path.home()).strip() == ""
+    command = [sys.executable, "-X", "importtime", "-m", "speechbench", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=Path.home())
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not {"torch", "numpy", "pydantic", "matplotlib"} & imported

@@ -17,7 +17,7 @@ MIB = 2**20
 
 @pytest.fixture(scope="module")
 def device():
-    name = os.environ.get("SPEECHBENCH_TEST_DEVICE") or next(iter(describe_interpreter()["devices"]))
+    name = os.environ.get("SPEECHBENCH_TEST_DEVICE") or next(iter(describe_interpreter().devices))
     assert name != "cpu", "these tests need an accelerator"
     return Device(name)
 

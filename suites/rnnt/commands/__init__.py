@@ -9,7 +9,6 @@ from typing import Annotated, Optional
 from typer import Argument, Option
 
 from speechbench.cli.flags import BackendOptions, DeviceName, Dtype, Out, Texts, Threads
-from speechbench.experiment import Request
 
 
 def shapes(
@@ -77,6 +76,8 @@ def fit(
     out: Out = None,
 ) -> None:
     """Find each backend's largest batch size that always fits in memory, and estimate the hours per epoch."""
+    from speechbench.experiment import Request
+
     from .fitting import fit_backends
 
     request = Request(
