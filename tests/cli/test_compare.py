@@ -47,6 +47,15 @@ def test_a_truncated_file_is_bad_input_and_a_commit_for_bisect_to_skip(runs, tmp
     assert speechbench("compare", runs["old"], tmp_path, "--bisect").code == 125
 
 
+@pytest.mark.parametrize(("rounds", "status"), [([[1e-320], [1.0]], 2), ([[1e308], [1.0]], 2), ([[1e-12], [1e9]], 3)])
+def test_impossible_times_are_refused_and_wildly_different_ones_decide_nothing(runs, tmp_path, rounds, status):
+    document = json.loads((runs["new"] / "results.json").read_text())
+    document["results"][0] |= {"rounds": rounds, "peak_memory_bytes": 1000 * 2**20}
+    (tmp_path / "results.json").write_text(json.dumps(document))
+    run = speechbench("compare", runs["old"], tmp_path, "--gate")
+    assert run.code == status, run.stderr
+
+
 def test_shipped_results_are_context_and_never_a_gate(runs):
     (name,) = measured_machines()
     assert "context only" in speechbench("compare", name, runs["new"]).stdout

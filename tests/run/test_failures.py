@@ -31,7 +31,9 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("failures")
     for name, (source, _, _) in FILES.items():
         (folder / f"{name}.py").write_text(source)
-    backends = planted("failing", "none", *FAULTS, "prints") + flags("--backend", [folder / f"{n}.py" for n in FILES])
+    backends = planted("failing", "none", *FAULTS, "prints", "forks", "floods") + flags(
+        "--backend", [folder / f"{n}.py" for n in FILES]
+    )
     limits = ["--timeout", 4, "--memory-limit", "1GiB"]
     return speechbench(*SMOKE, "--rounds", 2, *limits, *backends, out=folder / "out")
 
@@ -42,6 +44,16 @@ def test_it_becomes_a_row_with_the_cause(run, label):
     assert run.rows[label]["status"] == status
     assert cause in run.rows[label]["reason"]
     assert run.rows[label]["median_s"] is None
+
+
+def test_a_child_that_returns_from_a_fork_does_not_answer_for_its_parent(run):
+    assert run.rows["forks"]["status"] == "ok", run.rows["forks"]["reason"]
+
+
+def test_a_flooded_log_keeps_its_start_and_its_end(run):
+    log = run.log("floods")
+    assert len(log) < 3 * 2**20
+    assert log.index("first words") < log.index("its middle is left out") < log.index("last words")
 
 
 def test_the_others_finish(run):

@@ -14,6 +14,8 @@ from statistics import fmean, median, quantiles, stdev
 from ..results.model import Comparison, Verdict
 
 CONFIDENCE = 0.95
+# Two rounds that are far apart can give a bound that no float holds. One this large says the same.
+_LARGEST_LOG = math.log(1e100)
 
 Rounds = Sequence[Sequence[float]]
 
@@ -50,7 +52,8 @@ class Estimate:
     def quantile(self, probability: float) -> float:
         from scipy.special import stdtrit  # Imported late, so that a misspelt flag is reported at once.
 
-        return math.exp(self.mean + float(stdtrit(self.degrees_of_freedom, probability)) * self.standard_error)
+        log = self.mean + float(stdtrit(self.degrees_of_freedom, probability)) * self.standard_error
+        return math.exp(min(max(log, -_LARGEST_LOG), _LARGEST_LOG))
 
     def interval(self) -> tuple[float, float, float]:
         """The geometric mean, and the low and high ends of its confidence interval."""

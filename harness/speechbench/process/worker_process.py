@@ -19,6 +19,7 @@ from . import machine
 from .channel import Channel
 from .fork_server import ForkServer
 from .heartbeat import Heartbeat
+from .logs import trim_log
 from .watchdog import Limits, ProcessTree, Watchdog
 from .worker import Worker
 
@@ -29,6 +30,7 @@ _EXIT_GRACE_S = 1.0
 class WorkerProcess(Worker):
     def __init__(self, server: ForkServer, log: Path, title: str, limits: Limits) -> None:
         self._server = server
+        self._log = log
         self._limits = limits
         self._is_idle = False
         self._has_ended = False
@@ -65,11 +67,13 @@ class WorkerProcess(Worker):
                 if not self._tree.is_alive():  # A process that it started may be holding the socket open.
                     raise EOFError
                 watchdog.look()
+                trim_log(self._log)
         except (EOFError, ConnectionError):
             raise self._cause_of_death(oom_kills) from None
         # Idle thread pools spin, and a backend may leave work running. A stopped process cannot disturb the next.
         self._signal_group(signal.SIGSTOP)
         self._is_idle = True
+        trim_log(self._log)
         watchdog.enforce_memory_limit(reply.peak_resident_bytes, "a step")
         return cast(Reply, reply)
 
@@ -96,6 +100,7 @@ class WorkerProcess(Worker):
                 child.kill()
         self._has_ended = True
         code = self._server.reap(self._tree.root.pid)
+        trim_log(self._log)
         self._channel.close()
         self._heartbeat.close()
         return code

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from .privacy import without_private_data
 
 FILE_NAME = "results.json"
 MOST_CHARACTERS = 2**30
+# No clock gives a time outside this range, and ratios of such times would overflow.
+_SHORTEST_S, _LONGEST_S = 1e-12, 1e9
 
 
 def load_results(path: Path) -> Results:
@@ -45,6 +48,9 @@ def load_results(path: Path) -> Results:
         is_timed = row.status == "ok" and results.plan.mode.has_times
         if not all(row.rounds) or (is_timed and not (row.median_s and row.rounds)):
             raise UsageError(f"{file} is not a valid results file: the row of {row.backend} lacks its times.")
+        for seconds in itertools.chain(*row.rounds, [row.median_s] if row.median_s else []):
+            if not _SHORTEST_S <= seconds <= _LONGEST_S:
+                raise UsageError(f"{file} is not a valid results file: {row.backend} has a time of {seconds:g} s.")
     return results
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import os
 import traceback
 from functools import partial
 from typing import Any, Callable
@@ -32,6 +33,7 @@ class Service:
         """With `marks_stages`, an outside profiler sees each stage as a range in timed calls too, which slows them."""
         self._marks_stages = marks_stages
         self._heartbeat = heartbeat
+        self._pid = os.getpid()
         self._checks = CheckLog()
         self._handlers: dict[type, Callable[[Any], Any]] = {
             protocol.DescribeInterpreter: lambda _: describe_interpreter(),
@@ -52,6 +54,9 @@ class Service:
         except BaseException as error:
             traceback.print_exc()
             failed = classify(error, doing=self._heartbeat.read()[2]).as_record()
+        if os.getpid() != self._pid:
+            # The backend has forked, and this is its child. A second reply would be taken for the next request's.
+            os._exit(0)
         return Reply(value, failed, self._checks.summary(), peak_resident_bytes())
 
     def _try_import(self, request: protocol.TryImport) -> None:

@@ -33,6 +33,15 @@ def rnnt_loss(*arguments):
     if fault == "prints":
         print('{"value": "not a reply"}')
         os.write(1, b"\xff\x00 raw bytes\n")
+    if fault == "forks" and not OPTIONS.get("has_forked"):
+        OPTIONS["has_forked"] = True
+        if os.fork():
+            time.sleep(0.2)  # The child's reply would come first.
+        else:
+            raise ValueError("this is the child")
+    if fault == "floods" and not OPTIONS.get("has_flooded"):
+        OPTIONS["has_flooded"] = True
+        print("first words", "x" * 20 * 2**20, "last words", sep="\n")
     if fault == "hoards":
         torch.ones(2**29)
     if fault == "hoards-on-device":
