@@ -28,6 +28,10 @@ class Failure(Exception):
         self.lacks_function = lacks_function
         self.os_error = os_error
 
+    @classmethod
+    def from_record(cls, failed: Failed) -> Failure:
+        return cls(failed.status, failed.reason, failed.lacks_function, failed.os_error)
+
     def as_record(self) -> Failed:
         return Failed(self.status, self.reason, self.lacks_function, self.os_error)
 

@@ -69,7 +69,9 @@ class ReleasedHooks:
 
         if self._present_figures is not None:
             return cast(Figures, self._present_figures())
-        inputs = call.setdefault("inputs", self.inputs(0, 0))
+        if "inputs" not in call:
+            call["inputs"] = self.inputs(0, 0)
+        inputs = call["inputs"]
         if "answer" not in call:
             call["answer"] = backend.read(backend.step(backend.prepare(backend.place(inputs))))
         if "expected" not in call:

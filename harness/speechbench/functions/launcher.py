@@ -55,7 +55,7 @@ class FunctionLauncher(Launcher):
             except Exception as error:
                 self._calls = _failure_or_raise(error).as_record()
         if isinstance(self._calls, Failed):
-            raise Failure(**vars(self._calls))
+            raise Failure.from_record(self._calls)
         function = self._functions[case.name, backend.label]
         function.call = self._calls[backend.label]
         return _FunctionWorker(self, function, is_baseline=backend is self.plan.backends[0])

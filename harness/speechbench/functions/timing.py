@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -107,9 +108,8 @@ def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurem
         raise UsageError('give the functions themselves, not their results, as in compare({"eager": f, "fast": g}).')
     combinations = _combinations(settings.sweep or {})
     plan = _plan(functions, combinations, settings)
-    for kind, names in (("functions", [each.label for each in plan.backends]), ("cases", [c.name for c in plan.cases])):
-        if len(set(names)) < len(names):
-            raise UsageError(f"two {kind} would both be called {max(names, key=names.count)!r}. Rename one of them.")
+    _refuse_repeated_names("functions", [backend.label for backend in plan.backends])
+    _refuse_repeated_names("cases", [case.name for case in plan.cases])
     results = Results(environment=capture_environment(), plan=plan, results=planned_rows(plan))
     results.environment.interpreters = {DEFAULT_INTERPRETER: Interpreter.model_validate(versions())}
     values_of = {case.name: values for case, values in zip(plan.cases, combinations)}
@@ -127,6 +127,13 @@ def _measure(functions: Mapping[str, Function], settings: _Settings) -> Measurem
     for text in label_warnings(results):
         warnings.warn(text, stacklevel=3)
     return Measurement(results)
+
+
+def _refuse_repeated_names(kind: str, names: Sequence[str]) -> None:
+    """Rows are found by these names, so one row would show another's time."""
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise UsageError(f"two {kind} would both be called {name!r}. Rename one of them.")
 
 
 def _combinations(sweep: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ class Worker(contextlib.AbstractContextManager["Worker"]):
         """Have the worker do one thing, and wait for it. Raises `Failure` for whatever goes wrong."""
         self.latest_reply = self._exchange(request)
         if self.latest_reply.failed:
-            raise Failure(**vars(self.latest_reply.failed))
+            raise Failure.from_record(self.latest_reply.failed)
         return cast(T, self.latest_reply.value)
 
     def cpu_seconds(self) -> float:
