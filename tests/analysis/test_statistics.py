@@ -1,8 +1,10 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from speechbench.analysis.statistics import compare_paired, step_time, verdict
+from speechbench.analysis.statistics import Estimate, compare_paired, step_time, verdict
 
 
 def test_the_interval_is_students_t_on_the_log_ratios_of_process_medians():
@@ -40,3 +42,9 @@ def test_the_interval_holds_the_truth_95_times_in_100_when_processes_and_rounds_
         comparison = compare_paired((1.3 * slow).tolist(), fast.tolist(), 0.05)
         covered += comparison.low <= 1.3 <= comparison.high
     assert covered / trials == pytest.approx(0.95, abs=0.015)
+
+
+def test_two_rounds_that_are_absurdly_far_apart_give_a_finite_interval_and_no_verdict():
+    found = compare_paired([[1e9], [1e-12]], [[1e-12], [1e9]], margin=0.05)
+    assert found.verdict == "inconclusive"
+    assert 0 < Estimate.of([1e21, 1e-21]).quantile(0.001) < 1 < Estimate.of([1e21, 1e-21]).quantile(0.999) < math.inf

@@ -23,6 +23,16 @@ def lines_of(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
+def test_what_a_stored_row_says_only_in_words_is_found_again(tmp_path):
+    document = stored("run")
+    first, second = document["results"][:2]
+    first["notes"] = ["It computes partly on the CPU.", "It computes partly in float64."]
+    second |= {"status": "unsupported", "reason": "It declines this case: it defines no function rnnt_loss()."}
+    (tmp_path / "results.json").write_text(json.dumps(document))
+    found = [(row.fall_backs, row.lacks_function) for row in load_results(tmp_path).results[:2]]
+    assert found == [(["It computes partly on the CPU."], False), ([], True)]
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_results_open_whole(name):
     assert_keeps(stored(name), as_stored(load_results(STORED / name)))

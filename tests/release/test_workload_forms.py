@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import time
 
 import numpy as np
 import pytest
@@ -51,6 +52,24 @@ class UsesLaterHooksNames(Plain):
     figures, checker = 3, "none"
 
 
+class RecordsItsLatestStep(Plain):
+    """As the whisper suite does, which takes each window's time from the latest step."""
+
+    def adapt(self, functions, setup):
+        class Watching(Scaling):
+            compiles = True
+
+            def step(self, batch):
+                time.sleep(0.06)  # A shorter step would be called again by the guards.
+                self.was_profiled = torch.autograd._profiler_enabled()
+                return super().step(batch)
+
+        return Watching(setup)
+
+    def record(self, backend, inputs, answer):
+        return backend.was_profiled
+
+
 Partial = functools.partial(Plain, unused=1)
 
 
@@ -81,6 +100,12 @@ def examine(monkeypatch, tmp_path):
 @pytest.mark.parametrize("name", ["Plain", "AddsToItsCase", "UsesLaterHooksNames", "Partial"])
 def test_it_passes_its_inspection_and_a_note_in_words_counts_as_a_fall_back(examine, name):
     assert examine(name, Case("one", {})).what_ran.fall_backs == ["Its product fell back on the CPU."]
+
+
+def test_the_record_is_not_taken_from_a_step_that_ran_under_the_profiler(examine):
+    found = examine("RecordsItsLatestStep", Case("one", {}))
+    assert found.compilation is not None
+    assert found.record is False
 
 
 def test_a_subclass_may_replace_the_metrics_and_keep_the_work(examine):

@@ -114,3 +114,12 @@ def test_without_a_network_the_message_names_the_offline_preset(tmp_path, settin
 def test_a_bad_setting_is_refused(settings, cause):
     with pytest.raises(UsageError, match=cause):
         workload_for("whisper", **settings)
+
+
+def test_a_backend_that_makes_its_own_batches_has_its_stages_checked_at_that_size():
+    workload, sizes = workload_for("whisper"), []
+    backend, inputs = backend_for(workload), workload.inputs(0, 0)
+    backend.batches = lambda windows: ([window] for window in windows)
+    backend.run_stages = lambda given: sizes.append(len(given["waves"])) or {}
+    workload.checker().stage_errors(backend, inputs, workload.reference(inputs, torch.float64, torch.device("cpu")))
+    assert (workload.case.params["batch_size"], sizes) == (4, [1])
